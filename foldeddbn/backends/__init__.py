@@ -1,0 +1,28 @@
+"""Where the arithmetic happens. Nothing outside this package asks which device it is on."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..errors import require_choice
+from .base import SOLO, Backend, Clock, Matrix, Team
+
+__all__ = ["PRECISIONS", "SOLO", "Backend", "Clock", "Matrix", "Team", "open_backend"]
+
+PRECISIONS = {"cpu": ("float32", "float64"), "gpu": ("float32", "float64", "tf32", "bfloat16")}
+LAUNCHES = {"cpu": ("plain",), "gpu": ("plain", "graph")}
+
+
+def open_backend(
+    device: str = "cpu", dtype: DTypeLike = "float32", launch: str = "plain", team: Team = SOLO
+) -> Backend:
+    precision = dtype if isinstance(dtype, str) else np.dtype(dtype).name
+    require_choice("device", device, PRECISIONS)
+    require_choice(f"dtype on the {device.upper()}", precision, PRECISIONS[device])
+    require_choice(f"launch on the {device.upper()}", launch, LAUNCHES[device])
+    if device == "gpu":
+        from .cuda import CudaBackend
+
+        return CudaBackend(precision, team, graphs=launch == "graph")
+    from .cpu import CpuBackend
+
+    return CpuBackend(precision, team)

@@ -1,0 +1,1 @@
+"""The paper's two data sets, and users' files."""

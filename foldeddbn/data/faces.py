@@ -1,0 +1,37 @@
+"""The extended Olivetti set: each face turned by 1, 2, ... 360 degrees, cropped and reduced."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..inputs import Array
+
+SIDE, CROP, SMALL = 64, 45, 25  # no rotation leaves any of the central 45 x 45 square empty
+
+
+def _rotation(degrees: int) -> csr_array:
+    """Bilinear interpolation from a flat face to its turned and cropped square."""
+    y, x = np.indices((CROP, CROP)).reshape(2, -1) - (CROP - 1) / 2
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    row, column = cos * y + sin * x + (SIDE - 1) / 2, cos * x - sin * y + (SIDE - 1) / 2
+    rows = np.floor(row)[:, None] + [0, 0, 1, 1]
+    columns = np.floor(column)[:, None] + [0, 1, 0, 1]
+    weights = (1 - abs(rows - row[:, None])) * (1 - abs(columns - column[:, None]))
+    sources = (rows * SIDE + columns).astype(int).ravel()
+    starts = np.arange(0, sources.size + 1, 4)
+    return csr_array((weights.ravel(), sources, starts), (CROP**2, SIDE**2), dtype=np.float32)
+
+
+def _reduction() -> csr_array:
+    """Antialiasing: each small pixel is the mean of the area that it covers."""
+    edges, left = np.linspace(0, CROP, SMALL + 1)[:, None], np.arange(CROP)
+    overlap = (np.minimum(edges[1:], left + 1) - np.maximum(edges[:-1], left)).clip(0)
+    return csr_array(np.kron(overlap, overlap) * (SMALL / CROP) ** 2, dtype=np.float32)
+
+
+def extend(faces: Array) -> Array:
+    """From uint8 `(n, 64, 64)` to float32 `(360 n, 625)` in [0, 1], one face after another."""
+    pixels = np.ascontiguousarray(faces.reshape(len(faces), -1).T, np.float32) / 255
+    out, reduction = np.empty((len(faces), 360, SMALL**2), np.float32), _reduction()
+    for i in range(360):
+        out[:, i] = (reduction @ _rotation(i + 1) @ pixels).T
+    return out.reshape(-1, SMALL**2)

@@ -1,0 +1,136 @@
+"""The paper's two experiments: settings, data, and downloads."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from ..errors import UnavailableError, UserError, require_choice
+from ..inputs import Array
+from ..recipes import Recipe
+from .idx import read_idx
+
+MNIST_URLS = (
+    "https://ossci-datasets.s3.amazonaws.com/mnist/",
+    "https://storage.googleapis.com/cvdf-datasets/mnist/",
+)
+MNIST = {
+    "train": "train-images-idx3-ubyte.gz",
+    "test": "t10k-images-idx3-ubyte.gz",
+}
+FACES = "olivetti/olivettifaces.mat"
+DOWNLOADS = {  # path in the data folder: (sha256, addresses)
+    f"mnist/{MNIST['train']}": (
+        "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+        [url + MNIST["train"] for url in MNIST_URLS],
+    ),
+    f"mnist/{MNIST['test']}": (
+        "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
+        [url + MNIST["test"] for url in MNIST_URLS],
+    ),
+    FACES: (
+        "b612fb967f2dc77c9c62d3e1266e0c73d5fca46a4b8906c18e454d41af987794",
+        ["https://ndownloader.figshare.com/files/5976027"],
+    ),
+}
+FACE_PIXELS = "b119468c2f13775df12d3950e7c96644811647a6e10d30617777f245bf9b2f8b"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    sizes: tuple[int, ...]
+    batch_size: int
+    rows: int
+
+    def recipe(self, gradient: str = "decoder", epochs: int = 200) -> Recipe:
+        return Recipe(epochs, self.batch_size, "sgd", 1e-3, gradient, "squared", shuffle=False)
+
+
+EXPERIMENTS = {
+    "mnist": Experiment((784, 1000, 500, 250, 30), 1000, 60_000),
+    "olivetti": Experiment((625, 2000, 1000, 500, 30), 100, 108_000),
+}
+
+
+def folder() -> Path:
+    return Path(os.environ.get("FOLDEDDBN_DATA") or user_cache_path("foldeddbn")).expanduser()
+
+
+def _read(name: str) -> Array:
+    """The images in one file. The faces are known by their pixels, as re-saved copies exist."""
+    path = folder() / name
+    if not path.exists():
+        raise UnavailableError(f"{path} is missing: run `foldeddbn fetch`, or set FOLDEDDBN_DATA.")
+    damaged = UserError(f"{path} is damaged: delete it and run `foldeddbn fetch`.")
+    if name != FACES:
+        if hashlib.sha256(path.read_bytes()).hexdigest() != DOWNLOADS[name][0]:
+            raise damaged
+        return read_idx(path).reshape(-1, 784)
+    from scipy.io import loadmat
+
+    try:
+        faces = loadmat(path)["faces"].T
+    except Exception as error:
+        raise damaged from error
+    if hashlib.sha256(faces.astype("u1").tobytes()).hexdigest() != FACE_PIXELS:
+        raise damaged
+    return np.asarray(faces.reshape(-1, 64, 64).transpose(0, 2, 1))  # stored column by column
+
+
+def source(name: str) -> str:
+    """ "real" if the data set is here and sound, "stand-in" if it is missing."""
+    try:
+        for file in DOWNLOADS:
+            if file.startswith(name):
+                _read(file)
+    except UnavailableError:
+        return "stand-in"
+    return "real"
+
+
+def load(name: str, split: str = "train") -> Array:
+    """MNIST as uint8 or the faces as float32. Training rows come in one fixed random order."""
+    require_choice("The data set", name, EXPERIMENTS)
+    require_choice("split", split, MNIST)
+    if name == "mnist":
+        X = _read(f"mnist/{MNIST[split]}")
+    else:
+        from .faces import extend
+
+        X = extend(_read(FACES)[slice(300) if split == "train" else slice(300, None)])
+    return X[np.random.default_rng(0).permutation(len(X))] if split == "train" else X
+
+
+def load_for_timing(name: str) -> tuple[Array, str]:
+    """The training rows and "real", or seeded noise of their shape and type and "stand-in"."""
+    try:
+        return load(name), "real"
+    except UnavailableError:
+        rng, shape = np.random.default_rng(0), (EXPERIMENTS[name].rows, EXPERIMENTS[name].sizes[0])
+        noise = (
+            rng.integers(256, size=shape, dtype="u1") if name == "mnist" else rng.random(shape, "f")
+        )
+        return noise, "stand-in"
+
+
+def fetch() -> list[Path]:
+    """Download the files that are missing, check all of them, and return the new ones."""
+    import pooch
+
+    new = []
+    for name, (checksum, urls) in DOWNLOADS.items():
+        path, failures = folder() / name, []
+        for url in urls:
+            if not path.exists():
+                try:
+                    pooch.retrieve(url, f"sha256:{checksum}", path.name, path.parent)
+                    new.append(path)
+                except (OSError, ValueError) as error:
+                    failures.append(f"{url}: {error}")
+        if not path.exists():
+            raise UnavailableError("\n  ".join([f"Could not download {path}.", *failures]))
+        _read(name)
+    return new

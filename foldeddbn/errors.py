@@ -1,0 +1,44 @@
+"""Errors whose message is written for the user. The command line prints them without a traceback."""
+
+from collections.abc import Collection
+from numbers import Integral
+
+
+class UserError(ValueError):
+    """Bad input or settings."""
+
+
+class DivergenceError(UserError):
+    """Training blew up."""
+
+    def __init__(self, stage: str, epoch: int) -> None:
+        super().__init__(stage, epoch)
+        self.stage, self.epoch = stage, epoch
+
+    def __str__(self) -> str:
+        return f"{self.stage} diverged in epoch {self.epoch}: lower the learning rate."
+
+
+class UnavailableError(UserError):
+    """This machine lacks the device, library, data or memory. Benchmarks record a skip."""
+
+
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise UserError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise UserError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_memory(what: str, needed: float, free: float | None = None) -> None:
+    """Refuse `needed` bytes at once if they exceed `free`, by default the host's free memory."""
+    import psutil
+
+    free = psutil.virtual_memory().available if free is None else free
+    if needed > free:
+        raise UnavailableError(
+            f"{what} needs {needed / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB is free."
+        )

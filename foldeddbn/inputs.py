@@ -1,0 +1,83 @@
+"""Data as the network sees it: checked rows, and the scaling applied a batch at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import UserError
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The network sees `(x - offset) / span`, column by column."""
+
+    offset: Array
+    span: Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows `index` of `values`, which is never copied whole and may be memory-mapped."""
+
+    values: Array
+    scaling: Scaling
+    index: Array
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, which: slice | Array) -> "Rows":
+        return Rows(self.values, self.scaling, self.index[which])
+
+    def scaled(self) -> Array:
+        return (self.values[self.index] - self.scaling.offset) / self.scaling.span
+
+
+def as_matrix(data: ArrayLike, width: int | None = None) -> Array:
+    X = np.asanyarray(data)
+    if X.dtype.kind not in "biuf":
+        raise UserError(f"The data must be real numbers, not {X.dtype}: drop any text columns.")
+    if X.ndim != 2:
+        raise UserError(f"The data has shape {X.shape}: reshape it to one row for each sample.")
+    if X.size == 0:
+        raise UserError(f"The data has shape {X.shape}: give it at least one row and one column.")
+    if width is not None and X.shape[1] != width:
+        raise UserError(
+            f"The data has {X.shape[1]} columns and the network takes {width}: "
+            "check the layer sizes, and that rows are samples."
+        )
+    return X
+
+
+def require_finite(X: Array, first_row: int = 0) -> tuple[float, float]:
+    """The least and greatest value, if there is no NaN or infinity."""
+    low, high = float(X.min()), float(X.max())
+    if not (np.isfinite(low) and np.isfinite(high)):
+        row = int(np.argmin(np.isfinite(X.min(axis=1)) & np.isfinite(X.max(axis=1))))
+        column = int(np.argmin(np.isfinite(X[row])))
+        raise UserError(
+            f"The data holds {X[row, column]} at row {first_row + row}, column {column} (counting "
+            "from 0): remove or fill in every NaN and infinity."
+        )
+    return low, high
+
+
+def as_rows(data: ArrayLike | Rows, width: int, scaling: Scaling | None, bounded: bool) -> Rows:
+    """Check `data`. Without a scaling, uint8 means pixels, and `bounded` data must be in [0, 1]."""
+    if isinstance(data, Rows):
+        return data
+    X = as_matrix(data, width)
+    pixels = X.dtype == np.uint8
+    low, high = (0.0, 1.0) if pixels else require_finite(X)
+    if scaling is None:
+        if bounded and (low < -1e-6 or high > 1 + 1e-6):
+            raise UserError(
+                f"The data runs from {low:g} to {high:g}, and logistic units need [0, 1]: rescale "
+                "it, pass pixels as uint8, or use `foldeddbn train` or FoldedDBN, which scale it."
+            )
+        scaling = Scaling(np.zeros(width), np.full(width, 255.0 if pixels else 1.0))
+    return Rows(X, scaling, np.arange(len(X)))

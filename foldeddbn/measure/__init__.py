@@ -1,0 +1,1 @@
+"""Checked, warmed-up measurements of the code that users train with."""

@@ -1,0 +1,58 @@
+"""Settings for fine-tuning."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .errors import UserError, require_choice, require_count
+from .inputs import Array
+
+# For each optimizer: its learning rate, momentum and schedule, where the recipe gives none.
+DEFAULTS = {"adam": (5e-3, 0.9, "linear"), "sgd": (1e-3, 0.0, "constant")}
+WARM_UP = 0.05  # of all steps, under the linear schedule
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the best general recipe that we know. SGD sums over the batch."""
+
+    epochs: int = 20
+    batch_size: int = 250
+    optimizer: str = "adam"
+    learning_rate: float | None = None
+    gradient: str = "exact"
+    loss: str = "cross_entropy"
+    shuffle: bool = True
+    momentum: float | None = None
+    schedule: str | None = None
+
+    def __post_init__(self) -> None:
+        require_count("epochs", self.epochs, 0)
+        require_count("batch_size", self.batch_size)
+        require_choice("optimizer", self.optimizer, DEFAULTS)
+        require_choice("gradient", self.gradient, ("exact", "decoder"))
+        require_choice("loss", self.loss, ("cross_entropy", "squared"))
+        rate, momentum, schedule = self.settings()
+        require_choice("schedule", schedule, ("linear", "constant"))
+        if not 0 < rate < math.inf:
+            raise UserError(f"learning_rate must be positive and finite, not {rate!r}.")
+        if not 0 <= momentum < 1:
+            raise UserError(f"momentum must be in [0, 1), not {momentum!r}.")
+
+    def settings(self) -> tuple[float, float, str]:
+        """The learning rate, momentum and schedule, with the optimizer's defaults filled in."""
+        rate, momentum, schedule = DEFAULTS[self.optimizer]
+        return (
+            rate if self.learning_rate is None else self.learning_rate,
+            momentum if self.momentum is None else self.momentum,
+            self.schedule or schedule,
+        )
+
+    def rates(self, epoch: int, steps: int) -> Array:
+        """The learning rate at each step of an epoch."""
+        rate, _, schedule = self.settings()
+        if schedule == "constant":
+            return np.full(steps, rate)
+        done = (epoch + (np.arange(steps) + 0.5) / steps) / self.epochs
+        return np.asarray(rate * np.minimum(done / WARM_UP, (1 - done) / (1 - WARM_UP)))

@@ -1,0 +1,118 @@
+"""A whole job around the core: pre-training, fine-tuning, early stopping and checkpoints."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from .backends import Backend
+from .errors import UserError
+from .finetuning import FineTuner
+from .inputs import Rows
+from .loop import Run, Trainer
+from .network import Network
+from .rbm import Pretraining, pretraining_epochs
+from .recipes import Recipe
+from .storage import load_checkpoint, save_checkpoint
+
+
+@dataclass
+class History:
+    """What a job remembers beside its `Run`. Held-out errors start before the first epoch."""
+
+    identity: str
+    pretrained: bool = False
+    held_out: list[float] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)  # in each stage, over all sittings
+
+
+@dataclass
+class Job:
+    backend: Backend
+    start: Network
+    rows: Rows
+    pretraining: Pretraining
+    recipe: Recipe
+    seed: int = 0
+    held_out: Rows | None = None
+    patience: int | None = None  # epochs without a new best held-out error
+    checkpoint: Path | None = None
+
+    def __post_init__(self) -> None:
+        # `best` has the lowest held-out error, and stays the pre-trained network without one.
+        self.run, self.best, self.history = Run(self.start), self.start, History(self._identity())
+        if self.checkpoint and self.checkpoint.exists():
+            self.run, self.best, notes = load_checkpoint(self.checkpoint)
+            if notes["identity"] != self.history.identity:
+                raise UserError(
+                    f"{self.checkpoint} is from a run with other data or settings: repeat that "
+                    "command to resume it, or delete the file to start afresh."
+                )
+            self.history = History(**notes)
+        self._next_save = 0.0
+
+    def _identity(self) -> str:
+        settings = (self.start.sizes, self.backend.precision, len(self.rows), self.seed)
+        recipes = (asdict(self.pretraining), asdict(self.recipe))
+        digest = hashlib.sha256(repr((settings, recipes)).encode())
+        digest.update(
+            self.rows.take(slice(None, None, len(self.rows) // 256 + 1)).scaled().tobytes()
+        )
+        digest.update(self.start.weights[0].tobytes())
+        return digest.hexdigest()
+
+    @property
+    def total_epochs(self) -> int:
+        return self.pretraining.epochs * self.start.depth + self.recipe.epochs
+
+    def _save(self, snapshot: Callable[[], Run], now: bool = False) -> None:
+        """After every epoch, unless that would take more than a twentieth of the time."""
+        began = time.perf_counter()
+        if self.checkpoint and self.backend.team.rank == 0 and (now or began > self._next_save):
+            save_checkpoint(self.checkpoint, snapshot(), self.best, asdict(self.history))
+            self._next_save = began + 20 * (time.perf_counter() - began)
+
+    def _judge(self, net: Network) -> None:
+        if self.held_out is not None:
+            self.history.held_out.append(net.error_on(self.held_out, self.backend))
+            if self.history.held_out[-1] == min(self.history.held_out):
+                self.best = net
+
+    def _stalled(self) -> bool:
+        errors = self.history.held_out
+        if not errors or self.patience is None:
+            return False
+        return len(errors) - 1 - int(np.argmin(errors)) >= self.patience
+
+    def train(self, report: Callable[[Trainer, int], None] = lambda *_: None) -> Run:
+        """Run to the end. After each epoch, `report` gets the trainer and the epochs so far."""
+        history, began = self.history, time.perf_counter()
+
+        def after_epoch(trainer: Trainer, stage: str, before: int) -> None:
+            nonlocal began
+            history.seconds[stage] = history.seconds.get(stage, 0) + time.perf_counter() - began
+            self._save(trainer.snapshot)
+            report(trainer, before + len(trainer.errors))
+            began = time.perf_counter()
+
+        if not history.pretrained:
+            rbm = None
+            for rbm in pretraining_epochs(
+                self.backend, self.run, self.rows, self.pretraining, self.seed
+            ):
+                after_epoch(rbm, "pretraining", 0)
+            self.best = (rbm.snapshot() if rbm else self.run).network
+            self.run, history.pretrained = Run(self.best), True
+            self._judge(self.best)
+        tuner = FineTuner(self.backend, self.run, self.rows, self.recipe, self.seed)
+        epochs = tuner.epochs()
+        while not self._stalled() and next(epochs, None):
+            if self.held_out is not None:
+                self._judge(tuner.snapshot().network)
+            after_epoch(tuner, "finetuning", self.total_epochs - self.recipe.epochs)
+        self.run = tuner.result(self.best)
+        self._save(lambda: self.run, now=True)
+        return self.run if self.held_out is None else Run(self.best, self.run.errors)
