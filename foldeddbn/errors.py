@@ -1,4 +1,4 @@
-"""Errors whose message is written for the user. The command line prints them without a traceback."""
+"""Errors with a message for the user. The command line prints them without a traceback."""
 
 from collections.abc import Collection
 from numbers import Integral
@@ -40,5 +40,6 @@ def require_memory(what: str, needed: float, free: float | None = None) -> None:
     free = psutil.virtual_memory().available if free is None else free
     if needed > free:
         raise UnavailableError(
-            f"{what} needs {needed / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB is free."
+            f"{what} needs {needed / 2**30:,.1f} GiB of memory, "
+            f"and {free / 2**30:,.1f} GiB is free."
         )

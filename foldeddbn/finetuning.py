@@ -107,7 +107,7 @@ class FineTuner(Trainer):
             yield self
 
     def result(self, origin: Network) -> Run:
-        """The final snapshot. Saturated units keep a blown-up error finite, so look for that too."""
+        """The final snapshot. Saturated units keep a blown-up error finite, so look for that."""
         run, probe = self.snapshot(), self.rows.take(slice(None, None, len(self.rows) // 128 + 1))
         before, after = (net.error_on(probe, self.backend) for net in (origin, run.network))
         limit = 1.5 * max(before, probe.scaled().var(axis=0).sum())  # worse than the mean row

@@ -27,6 +27,12 @@ class Rows:
     scaling: Scaling
     index: Array
 
+    @staticmethod
+    def of(X: Array, scaling: Scaling | None) -> "Rows":
+        """All rows of a matrix that is known to be sound. Without a scaling, uint8 means pixels."""
+        span = np.full(X.shape[1], 255.0 if X.dtype == np.uint8 else 1.0)
+        return Rows(X, scaling or Scaling(np.zeros_like(span), span), np.arange(len(X)))
+
     def __len__(self) -> int:
         return len(self.index)
 
@@ -53,31 +59,28 @@ def as_matrix(data: ArrayLike, width: int | None = None) -> Array:
     return X
 
 
-def require_finite(X: Array, first_row: int = 0) -> tuple[float, float]:
+def require_finite(X: Array) -> tuple[float, float]:
     """The least and greatest value, if there is no NaN or infinity."""
     low, high = float(X.min()), float(X.max())
     if not (np.isfinite(low) and np.isfinite(high)):
         row = int(np.argmin(np.isfinite(X.min(axis=1)) & np.isfinite(X.max(axis=1))))
         column = int(np.argmin(np.isfinite(X[row])))
         raise UserError(
-            f"The data holds {X[row, column]} at row {first_row + row}, column {column} (counting "
+            f"The data holds {X[row, column]} at row {row}, column {column} (counting "
             "from 0): remove or fill in every NaN and infinity."
         )
     return low, high
 
 
 def as_rows(data: ArrayLike | Rows, width: int, scaling: Scaling | None, bounded: bool) -> Rows:
-    """Check `data`. Without a scaling, uint8 means pixels, and `bounded` data must be in [0, 1]."""
+    """Check `data`. Without a scaling, `bounded` data must be in [0, 1]."""
     if isinstance(data, Rows):
         return data
     X = as_matrix(data, width)
-    pixels = X.dtype == np.uint8
-    low, high = (0.0, 1.0) if pixels else require_finite(X)
-    if scaling is None:
-        if bounded and (low < -1e-6 or high > 1 + 1e-6):
-            raise UserError(
-                f"The data runs from {low:g} to {high:g}, and logistic units need [0, 1]: rescale "
-                "it, pass pixels as uint8, or use `foldeddbn train` or FoldedDBN, which scale it."
-            )
-        scaling = Scaling(np.zeros(width), np.full(width, 255.0 if pixels else 1.0))
-    return Rows(X, scaling, np.arange(len(X)))
+    low, high = (0.0, 1.0) if X.dtype == np.uint8 else require_finite(X)
+    if scaling is None and bounded and (low < -1e-6 or high > 1 + 1e-6):
+        raise UserError(
+            f"The data runs from {low:g} to {high:g}, and logistic units need [0, 1]: rescale it, "
+            "pass pixels as uint8, or train with `foldeddbn train` or FoldedDBN, which scale it."
+        )
+    return Rows.of(X, scaling)

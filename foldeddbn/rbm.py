@@ -12,7 +12,7 @@ from .backends import Backend, open_backend
 from .backends.base import Action
 from .errors import UserError, require_count, require_memory
 from .finetuning import training_numbers
-from .inputs import Array, Rows, Scaling, as_rows
+from .inputs import Array, Rows, Scaling
 from .loop import Run, Trainer
 from .network import Network
 from .optimizers import Momentum
@@ -122,7 +122,7 @@ def pretraining_epochs(
     for k, width in enumerate(run.network.sizes[:-1]):
         if k > 0 and _worth_holding(rows, width, settings, backend):
             held = run.network.apply(rows, range(entry, k), backend)
-            rows, entry = as_rows(held, width, None, bounded=False), k
+            rows, entry = Rows.of(held, None), k
         done = len(run.errors) - k * settings.epochs
         if done < settings.epochs:
             start = run if done else replace(run, moments=[])

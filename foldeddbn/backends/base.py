@@ -32,6 +32,7 @@ def plan_for(sizes: Sequence[int]) -> Array:
 class Team:
     """The processes that share each batch: here, one. `foldeddbn.mpi` has the other kind."""
 
+    host = ""
     rank = local_rank = 0
     size = local_size = 1  # "local" means on this host
     sharing_cores = 1  # how many of them may run on the same cores as this one
@@ -44,6 +45,10 @@ class Team:
     def gather(self, value: Any) -> list[Any]:
         """Every process's `value`, in rank order."""
         return [value]
+
+    def fail(self, announce: Action) -> None:
+        """Announce an error once for the whole team, which then ends."""
+        announce()
 
     def start_sum(self, array: Array) -> Action:
         """Begin to sum `array` over the team, in place. The result waits for the end."""
@@ -91,8 +96,14 @@ class Backend(ABC):
     def zeros(self, rows: int, columns: int) -> Matrix: ...
 
     @abstractmethod
+    def write(self, host: Array, out: Matrix) -> None:
+        """Fill a whole matrix that `zeros` or `upload` made."""
+
     def upload(self, host: Array, copy: bool = True) -> Matrix:
         """A vector becomes one row. Without `copy` the result may share memory with `host`."""
+        out = self.zeros(*np.atleast_2d(host).shape)
+        self.write(host, out)
+        return out
 
     @abstractmethod
     def download(self, matrix: Matrix) -> Array: ...

@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 from ..errors import require_memory
 from ..inputs import Array, Rows
 from . import cpu_kernels as kernels
-from .base import START, STOP, Backend, Clock, Feed, Team
+from .base import START, STOP, Backend, Clock, Feed, Matrix, Team
 
 # OpenBLAS kernels that multiply up to 100**3 terms without first repacking the operands.
 UNPACKED = ("SkylakeX", "Cooperlake", "SapphireRapids")
@@ -94,7 +94,7 @@ class CpuBackend(Backend):
         super().__init__(precision, team)
         blas = _blas_facts()
         cores = max(1, usable_cores() // team.sharing_cores)
-        self.threads = min(cores, blas.get("num_threads", cores), numba.config.NUMBA_NUM_THREADS)
+        self.threads = min(cores, blas.get("num_threads", cores), numba.get_num_threads())
         unpacked = blas.get("architecture") in UNPACKED
         self._tiled_rows = 0 if not unpacked else 300 if precision == "float32" else 1024
         self._gemm = get_blas_funcs("gemm", dtype=self.dtype)
@@ -105,13 +105,13 @@ class CpuBackend(Backend):
         skip = -spare.ctypes.data % 64 // self.dtype.itemsize  # start on a cache line
         return spare[skip : skip + rows * columns].reshape(rows, columns)
 
-    def upload(self, host: Array, copy: bool = True) -> Array:
-        host = np.atleast_2d(host)
-        if not copy:
-            return np.require(host, self.dtype, ["C", "W", "E"])
-        out = self.zeros(*host.shape)
+    def write(self, host: Array, out: Array) -> None:
         out[...] = host
-        return out
+
+    def upload(self, host: Array, copy: bool = True) -> Matrix:
+        if copy:
+            return super().upload(host)
+        return np.require(np.atleast_2d(host), self.dtype, ["C", "W", "E"])
 
     def download(self, matrix: Array) -> Array:
         return matrix.copy()

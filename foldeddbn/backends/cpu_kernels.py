@@ -17,7 +17,7 @@ from .base import ADAM_BETA2, ADAM_EPSILON, KEY, MOMENTUM, RATE
 
 PLAIN, BIAS, LOGISTIC, SLOPE = range(4)  # what follows a product
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
 _serial = njit(**_OPTIONS)
 _parallel = njit(parallel=True, cache=True, nogil=True, **_OPTIONS)
 
@@ -30,8 +30,7 @@ def _blas(name: str) -> Any:
 _sgemm, _dgemm = _blas("sgemm"), _blas("dgemm")
 
 
-@intrinsic
-def _claim(_: Any, counter: Any) -> Any:
+def _typed_claim(_: Any, counter: Any) -> Any:
     """Atomic `counter[0]++`: a thread on a slower core takes fewer blocks."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -39,6 +38,9 @@ def _claim(_: Any, counter: Any) -> Any:
         return builder.atomic_rmw("add", address, context.get_constant(types.int64, 1), "monotonic")
 
     return types.int64(counter), emit
+
+
+_claim: Any = intrinsic(_typed_claim)
 
 
 def _flush(x: Any) -> Any:
