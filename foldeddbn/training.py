@@ -18,6 +18,8 @@ from .rbm import Pretraining, pretraining_epochs
 from .recipes import Recipe
 from .storage import load_checkpoint, save_checkpoint
 
+Report = Callable[["Job", str, int, float], None]  # with the stage, the epochs so far, the error
+
 
 @dataclass
 class History:
@@ -52,6 +54,8 @@ class Job:
                     "command to resume it, or delete the file to start afresh."
                 )
             self.history = History(**notes)
+        if len(set(self.backend.team.gather((self.history.identity, len(self.run.errors))))) > 1:
+            raise UserError("The ranks see different data or checkpoints: use a shared folder.")
         self._next_save = 0.0
 
     def _identity(self) -> str:
@@ -87,15 +91,15 @@ class Job:
             return False
         return len(errors) - 1 - int(np.argmin(errors)) >= self.patience
 
-    def train(self, report: Callable[[Trainer, int], None] = lambda *_: None) -> Run:
-        """Run to the end. After each epoch, `report` gets the trainer and the epochs so far."""
+    def train(self, report: Report = lambda *_: None) -> Run:
+        """Run to the end. After each epoch, call `report`."""
         history, began = self.history, time.perf_counter()
 
         def after_epoch(trainer: Trainer, stage: str, before: int) -> None:
             nonlocal began
             history.seconds[stage] = history.seconds.get(stage, 0) + time.perf_counter() - began
             self._save(trainer.snapshot)
-            report(trainer, before + len(trainer.errors))
+            report(self, trainer.stage, before + len(trainer.errors), trainer.errors[-1])
             began = time.perf_counter()
 
         if not history.pretrained:

@@ -45,8 +45,9 @@ class Experiment:
     batch_size: int
     rows: int
 
-    def recipe(self, gradient: str = "decoder", epochs: int = 200) -> Recipe:
-        return Recipe(epochs, self.batch_size, "sgd", 1e-3, gradient, "squared", shuffle=False)
+
+def recipe(batch_size: int, gradient: str = "decoder", epochs: int = 200) -> Recipe:
+    return Recipe(epochs, batch_size, "sgd", 1e-3, gradient, "squared", shuffle=False)
 
 
 EXPERIMENTS = {

@@ -1,0 +1,205 @@
+"""CSV and TSV as people save them. The first rows give the layout, and pandas reads the rest."""
+
+import csv
+import math
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import UserError, require_memory
+from ..inputs import Array
+
+NOT_FEATURES = re.compile(r"(labels?|class|target|index|idx|id|unnamed: \d+)", re.IGNORECASE)
+HEAD_ROWS = 60
+Row = tuple[int, list[str]]  # the line on which it ends, and its cells
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """Each settles one ambiguity. None means: find out from the file."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int = 0
+    ignore: Sequence[str] = field(default_factory=tuple)  # names, numbers from 1, or "none"
+
+
+def _number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", cell))
+
+
+def _rows(path: Path, delimiter: str, skip: int) -> Iterator[Row]:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        lines = islice(file if delimiter != " " else map(str.strip, file), skip, None)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        for cells in reader:
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield skip + reader.line_num, stripped
+
+
+def _delimiter(path: Path, skip: int) -> str:
+    """The first candidate that splits the last rows of the head. A comma may be a decimal mark."""
+    for candidate in "\t;|, ":
+        head = [cells for _, cells in islice(_rows(path, candidate, skip), HEAD_ROWS)]
+        if any("\0" in cell for cells in head for cell in cells):
+            raise UserError(f"{path} is not UTF-8 text: save it as CSV in UTF-8.")
+        if 2 * sum(len(cells) > 1 and any(map(_number, cells)) for cells in head[-9:]) >= len(
+            head[-9:]
+        ):
+            return candidate
+    return ","
+
+
+def _decimal(path: Path, body: list[Row]) -> str:
+    commas = [
+        (line, cell) for line, cells in body for cell in cells if "," in cell and _number(cell)
+    ]
+    if commas and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", c) for _, c in commas):
+        raise UserError(
+            f"{path}, line {commas[0][0]}: the comma in {commas[0][1]!r} may mark decimals or "
+            "thousands. Say which with --decimal ',' or --decimal '.'."
+        )
+    return "," if commas else "."
+
+
+def _is_header(path: Path, row: Row, below: list[Row]) -> bool:
+    (line, cells), model = row, below[-1][1] if below else row[1]
+    odd = [c for c, usual in zip(cells, model, strict=False) if _number(usual) and not _number(c)]
+    numbers = [cell for cell in cells if _number(cell)]
+    counting = len(numbers) > 1 and any(
+        numbers == [str(i + start) for i in range(len(numbers))] for start in (0, 1)
+    )
+    if not numbers or any(map(NOT_FEATURES.fullmatch, cells)) or len(odd) > len(numbers):
+        return True
+    if counting and (odd or len(numbers) >= 8):  # pandas' default column names
+        return True
+    if odd or counting:
+        what = f"holds {odd[0]!r} among numbers" if odd else "counts the columns"
+        raise UserError(
+            f"{path}, line {line} {what}. Is it a header? Pass --header or --no-header."
+        )
+    return False
+
+
+def _split_head(path: Path, head: list[Row], header: bool | None) -> tuple[list[str], list[Row]]:
+    """The column names, or none, and the rows of data. Titles above them are dropped."""
+    numeric = [cells for _, cells in head if any(map(_number, cells))]
+    if not numeric:
+        raise UserError(f"{path} holds no rows of numbers.")
+    filled = Counter(sum(map(bool, cells)) for cells in numeric).most_common(1)[0][0]
+
+    def is_title(cells: list[str]) -> bool:
+        words = [cell for cell in cells if cell]
+        return not _number(words[0]) and (
+            words[0].startswith("#") or len(words) < max(filled - 1, min(filled, 2))
+        )
+
+    rows = head[next((i for i, (_, cells) in enumerate(head) if not is_title(cells)), 0) :]
+    names: list[str] = []
+    if _is_header(path, rows[0], rows[1:]) if header is None else header:
+        names, rows = rows[0][1], rows[1:]
+    while rows and not any(map(_number, rows[0][1])):  # what looked like the header was a title
+        names, rows = rows[0][1], rows[1:]
+    if not rows:
+        raise UserError(f"{path} has a header and no rows below it.")
+    return names, rows
+
+
+def _ignored(path: Path, names: list[str], body: list[Row], ignore: Sequence[str]) -> set[int]:
+    columns = list(zip(*(cells for _, cells in body), strict=False))
+    dropped = {i for i, column in enumerate(columns) if not any(column) and not names[i]}
+    for wanted in set(ignore) - {"none"}:
+        found = {i for i, name in enumerate(names) if wanted.lower() == name.lower()}
+        found = found or {i for i in range(len(names)) if wanted == str(i + 1)}
+        if not found:
+            raise UserError(f"{path} has no column {wanted!r} for --ignore.")
+        dropped |= found
+    if "none" in ignore:
+        return dropped
+    dropped |= {i for i, name in enumerate(names) if NOT_FEATURES.fullmatch(name)}
+    first = min(set(range(len(columns))) - {i for i, c in enumerate(columns) if not any(c)})
+    counts = len(body) >= 5 and any(
+        list(columns[first]) == [str(start + i) for i in range(len(body))] for start in (0, 1)
+    )
+    if not names[first] and (any(names) or counts):
+        dropped.add(first)
+    width = len(names) - len(dropped)
+    if not any(names) and width > 64 and math.isqrt(width - 1) ** 2 == width - 1:
+        raise UserError(
+            f"{path} has no header and {width} columns, one more than a square image. If one is a "
+            "label, give its number, as in --ignore 1. If not, pass --ignore none."
+        )
+    return dropped
+
+
+def _explain(
+    path: Path, rows: Iterator[Row], names: list[str], used: list[int], decimal: str
+) -> UserError:
+    """Find the place that pandas stumbled on."""
+    for line, cells in rows:
+        if len(cells) <= used[-1] or any(cells[len(names) :]):
+            return UserError(
+                f"{path}, line {line} has {len(cells)} cells and the other rows have {len(names)}. "
+                "Mend the line, or check --delimiter and --skip-rows."
+            )
+        for i in used:
+            plain = cells[i].replace(decimal, ".")
+            if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", plain):
+                column = f"{i + 1} ({names[i]})" if names[i] else i + 1
+                return UserError(
+                    f"{path}, line {line}, column {column} holds {cells[i]!r}, which is not a "
+                    f"number. Mend it, or leave the column out with --ignore {i + 1}."
+                )
+    return UserError(f"{path} is not a table of finite numbers: check --delimiter and its quotes.")
+
+
+def read_table(path: Path, options: TableOptions) -> tuple[Array, list[str]]:
+    """The numbers, and the names of the columns that were left out."""
+    delimiter = (options.delimiter or _delimiter(path, options.skip_rows)).replace("\\t", "\t")
+    head = list(islice(_rows(path, delimiter, options.skip_rows), HEAD_ROWS))
+    names, body = _split_head(path, head, options.header)
+    decimal = options.decimal or _decimal(path, body)
+    width = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
+    if len(names) == width - 1 and any(cells[-1] for _, cells in body):
+        names = ["", *names]  # R leaves the row names without a heading
+    if any(names[width:]):
+        width = len(names)
+    names = (names + [""] * width)[:width]
+    dropped = _ignored(path, names, body, options.ignore)
+    used = [i for i in range(width) if i not in dropped]
+    if not used:
+        raise UserError(f"{path} has no columns left to train on: see --ignore.")
+    row_bytes = np.mean([sum(map(len, cells)) + len(cells) for _, cells in body])
+    require_memory(str(path), path.stat().st_size / row_bytes * width * 16)
+    skip, spare = body[0][0] - 1, width  # a spare column catches rows that are too long
+    blank = [
+        spare,
+        *(i for i in dropped if not (names[i] or any("".join(c[i : i + 1]) for _, c in body))),
+    ]
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(
+                path, sep=r"\s+" if delimiter == " " else delimiter, decimal=decimal,
+                thousands="," if options.decimal == "." else None, header=None, skiprows=skip,
+                names=range(width + 1), skipinitialspace=True, encoding_errors="replace",
+                index_col=False,
+            )  # fmt: skip
+        if frame[used[0]].hasnans:
+            frame = frame.dropna(how="all")
+        if any(body[0][1][width:]) or frame[blank].notna().any(axis=None):
+            raise ValueError("a row is too long")
+        X = frame[used].to_numpy()
+        X = X if X.dtype.kind in "iu" else X.astype("f8", copy=False)
+        if X.dtype.kind == "f" and not np.isfinite(X).all():
+            raise ValueError("a cell is empty")
+    except ValueError:
+        raise _explain(path, _rows(path, delimiter, skip), names, used, decimal) from None
+    return X, [names[i] or f"column {i + 1}" for i in sorted(dropped) if i not in blank]

@@ -1,0 +1,121 @@
+"""The folded DBN as a scikit-learn transformer. It needs the sklearn extra."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .backends import Backend, open_backend
+from .data.scaling import unmistakable
+from .finetuning import FineTuner
+from .fitting import Settings, make_job
+from .inputs import Array, Rows
+from .loop import Run
+
+ONLINE_RATE = 1e-3
+
+
+class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A pre-trained, tied-weight autoencoder. The last of `layers` is the number of codes.
+
+    The other parameters are those of `foldeddbn train`, and None chooses by the data's size.
+    After `fit`: `network_`, `errors_` and `held_out_errors_`.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[int] = (1000, 500, 250, 30),
+        *,
+        epochs: int | None = None,
+        pretrain_epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        holdout: float = 0.1,
+        patience: int | None = None,
+        scaling: str = "auto",
+        device: str = "cpu",
+        dtype: str = "float32",
+        random_state: Any = None,
+    ) -> None:
+        self.layers = layers
+        self.epochs = epochs
+        self.pretrain_epochs = pretrain_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.holdout = holdout
+        self.patience = patience
+        self.scaling = scaling
+        self.device = device
+        self.dtype = dtype
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _settings(self) -> Settings:
+        return Settings(**{k: v for k, v in self.get_params().items() if k != "random_state"})
+
+    def _checked(self, X: ArrayLike, reset: bool = False) -> Array:
+        types = [np.float64, np.float32, np.uint8]
+        return unmistakable(validate_data(self, X, reset=reset, dtype=types, order="C"))
+
+    def _fit(self, X: ArrayLike, settings: Settings) -> Self:
+        state = self.random_state
+        whole = isinstance(state, int | np.integer)
+        self._seed = int(state if whole else check_random_state(state).randint(2**31))
+        job = make_job(self._checked(X, reset=True), settings, self._seed)
+        self._keep(job.train())
+        self.held_out_errors_, self._n_features_out = job.history.held_out, settings.layers[-1]
+        self._online = Run(self.network_)
+        return self
+
+    def _keep(self, run: Run) -> None:
+        self.network_, self.errors_ = run.network, run.errors
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        return self._fit(X, self._settings())
+
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """One epoch on `X` at a constant rate. A first call also scales and pre-trains."""
+        settings = replace(self._settings(), learning_rate=self.learning_rate or ONLINE_RATE)
+        if not hasattr(self, "network_"):
+            self._fit(X, replace(settings, epochs=0, holdout=0))
+        rows = self._rows(X)
+        recipe = replace(settings.recipe(len(rows)), schedule="constant")
+        tuner = FineTuner(
+            open_backend(self.device, self.dtype), self._online, rows, recipe, self._seed
+        )
+        tuner.epoch()
+        self._online = tuner.snapshot()
+        self._keep(self._online)
+        return self
+
+    def _rows(self, X: ArrayLike) -> Rows:
+        """Unlike the core, this accepts new data that strays outside the training range."""
+        check_is_fitted(self, "network_")
+        return Rows.of(self._checked(X), self.network_.scaling)
+
+    def _backend(self, rows: Rows) -> Backend:
+        """float64 in, float64 arithmetic, as elsewhere in scikit-learn."""
+        return open_backend(self.device, "float64" if rows.values.dtype == "f8" else "float32")
+
+    def transform(self, X: ArrayLike) -> Array:
+        rows = self._rows(X)
+        return self.network_.apply(rows, range(self.network_.depth), self._backend(rows))
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Reconstructions in the units of the training data."""
+        check_is_fitted(self, "network_")
+        return self.network_.decode(check_array(X), self.device)
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """Minus the reconstruction error, so that higher is better."""
+        rows = self._rows(X)
+        return -self.network_.error_on(rows, self._backend(rows))
