@@ -1,0 +1,190 @@
+"""Checks each contestant against the float64 reference, then times them in turn."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from foldeddbn.backends import Backend, open_backend
+from foldeddbn.data import paper
+from foldeddbn.errors import UnavailableError
+from foldeddbn.inputs import Array
+from foldeddbn.loop import Run, Trainer
+from foldeddbn.measure import Measurement, checks, reference
+from foldeddbn.measure.epochs import Workload
+from foldeddbn.measure.sampling import SETTLE, Ceiling, least_samples
+from foldeddbn.network import operations
+from foldeddbn.rbm import LOGISTIC_RATE, RBM, Pretraining
+
+from .peer import LIBRARIES, Learner, Peer, open_peer, peer_version
+
+CPU_ROWS = {"mnist": 5000, "olivetti": 2000}  # a GPU takes the whole epoch
+
+
+@dataclass
+class Contestant:
+    run: Callable[[], object]  # returns when the work is done
+    reset: Callable[[], object] = lambda: None
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def take_turns(
+    backend: Backend, entrants: dict[str, Callable[[], Contestant]], flops: float
+) -> Measurement:
+    """Setting up, which is mostly compilation, is timed apart."""
+    checks.check_backend(backend)
+    result, contestants, ceiling = Measurement({}, facts=backend.describe()), {}, Ceiling(backend)
+    warm_up = {}
+    for name, enter in entrants.items():
+        try:
+            with suppress(UnavailableError):
+                began = time.perf_counter()
+                contestant = enter()
+                contestant.run()
+                warm_up[name], contestants[name] = time.perf_counter() - began, contestant
+        except Exception as error:  # a peer that fails, to compile for one, must not stop the rest
+            result.failed[name] = f"{type(error).__name__}: {error}"[:300]
+    for _ in range(least_samples()):
+        ceiling.take()
+        for name, contestant in contestants.items():
+            contestant.reset()
+            time.sleep(SETTLE)
+            result.series.setdefault(name, []).append(seconds(contestant.run))
+    result.notes = ceiling.notes() | {
+        "flops": dict.fromkeys(contestants, flops),
+        "set_up": {n: max(0, warm_up[n] - float(np.median(result.series[n]))) for n in contestants},
+        "versions": {name: peer_version(name) for name in contestants if name != "foldeddbn"},
+    }
+    return result
+
+
+def check_learner(
+    peer: Peer, learner: Learner, start: Sequence[Array], x: Array, rate: float, change: list[Array]
+) -> None:
+    learner.reset(start)
+    learner.run(peer.put(x), np.array([rate]), None)
+    checks.require_update(start, learner.parameters(), change, peer.precision)
+
+
+def check_rbm(peer: Peer, learner: Learner, start: Sequence[Array], x: Array) -> None:
+    """Peers draw their own random numbers, so make each draw certain or without effect."""
+    w, hidden, visible = (p.copy() for p in start)
+    hidden[0::3], hidden[1::3], w[:, 2::3] = 40, -40, 0
+    state = np.broadcast_to(hidden > 0, (len(x), len(hidden)))
+    change = checks.rbm_update(x, w, hidden, visible, state)
+    learner.reset([w, hidden, visible])
+    learner.run(peer.put(x), np.array([LOGISTIC_RATE]), None)
+    moved = learner.parameters()[::2]  # no hidden bias moves when its unit ignores the data
+    checks.require_update([w, visible], moved, change[::2], peer.precision)
+
+
+def _ours(trainer: Trainer) -> Contestant:
+    checks.check_step(trainer)
+    return Contestant(
+        trainer.epoch, partial(checks.write_state, trainer, checks.read_state(trainer))
+    )
+
+
+def _arena(network: str, device: str, precision: str) -> tuple[Backend, Workload]:
+    backend = open_backend(device, precision, "graph" if device == "gpu" else "plain")
+    work = Workload.of_paper(network)
+    return backend, replace(work, X=work.X[: CPU_ROWS[network] if device == "cpu" else None])
+
+
+def epoch(network: str, device: str, precision: str) -> Measurement:
+    backend, work = _arena(network, device, precision)
+    (net, rows), recipe = work.start(backend), paper.recipe(work.batch_size, "exact")
+    start, x = net.weights + net.biases, rows.take(slice(work.batch_size)).scaled()
+    rates = recipe.rates(0, len(rows) // work.batch_size)
+    change = [rates[0] * g for g in reference.descent(net.weights, net.biases, x)]
+
+    def enter(name: str) -> Contestant:
+        peer = open_peer(name, device, precision)
+        learner = peer.tuner(start, recipe)
+        check_learner(peer, learner, start, x, rates[0], change)
+        learner.reset(start)
+        return Contestant(
+            partial(learner.run, peer.put(work.X), rates, None), partial(learner.reset, start)
+        )
+
+    entrants = {"foldeddbn": lambda: _ours(work.tuner(backend, "exact"))}
+    entrants |= {name: partial(enter, name) for name in LIBRARIES}
+    result = take_turns(backend, entrants, len(rows) * operations(work.sizes, "exact")["overall"])
+    result.notes |= {"rows": len(rows), "data": work.data}
+    return result
+
+
+def rbm(device: str, precision: str) -> Measurement:
+    backend, work = _arena("mnist", device, precision)
+    (net, rows), settings = work.start(backend), Pretraining(slow_epochs=100)
+    start, batch = [net.weights[0], net.biases[0], net.biases[-1]], settings.batch_size
+    order = np.random.default_rng(0).permutation(len(rows)).reshape(-1, batch)
+    rates = np.full(len(order), LOGISTIC_RATE)
+
+    def enter(name: str) -> Contestant:
+        peer = open_peer(name, device, precision)
+        learner = peer.rbm(start, batch, 0.5, linear=False)
+        check_rbm(peer, learner, start, rows.take(slice(batch)).scaled())
+        learner.reset(start)
+        return Contestant(
+            partial(learner.run, peer.put(work.X), rates, order), partial(learner.reset, start)
+        )
+
+    def scikit_learn() -> Contestant:
+        """It uses persistent chains, so only its time is comparable."""
+        try:
+            from sklearn.neural_network import BernoulliRBM
+        except ImportError as error:
+            raise UnavailableError(str(error)) from None
+        if device != "cpu":
+            raise UnavailableError("scikit-learn has no GPU.")
+        model = BernoulliRBM(work.sizes[1], batch_size=batch, n_iter=1, random_state=0)
+        return Contestant(partial(model.fit, rows.scaled().astype(precision)))
+
+    entrants = {"foldeddbn": lambda: _ours(RBM(backend, Run(net), rows, settings, 0))}
+    entrants |= {name: partial(enter, name) for name in LIBRARIES} | {"sklearn": scikit_learn}
+    result = take_turns(backend, entrants, len(rows) * 10 * start[0].size)
+    result.notes |= {"rows": len(rows), "data": work.data}
+    return result
+
+
+def gemm(n: int, device: str, precision: str) -> Measurement:
+    backend, repeats = open_backend(device, precision), min(200, 2**38 // n**3 + 1)
+    a, b = np.random.default_rng(0).standard_normal((2, n, n)).astype(precision)
+
+    def ours() -> Contestant:
+        operands = [backend.upload(a), backend.upload(b), backend.zeros(n, n)]
+
+        def run() -> None:
+            for _ in range(repeats):
+                backend.library_product(*operands)
+            backend.take_error()
+
+        run()
+        checks.check_product(backend, a, b, operands[2])
+        return Contestant(run)
+
+    def pytorch() -> Contestant:
+        peer = open_peer("torch", device, precision)
+        import torch
+
+        x, y, out = peer.put(a), peer.put(b), peer.put(a)
+
+        def run() -> None:
+            for _ in range(repeats):
+                torch.matmul(x, y, out=out)
+            out[0, 0].item()
+
+        run()
+        checks.check_product(backend, a, b, backend.upload(out.cpu().numpy()))
+        return Contestant(run)
+
+    return take_turns(backend, {"foldeddbn": ours, "torch": pytorch}, 2 * n**3 * repeats)

@@ -1,0 +1,144 @@
+"""PyTorch: eager with its fused optimizers, or the whole step under `torch.compile`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from foldeddbn import Recipe
+from foldeddbn.backends.base import ADAM_BETA2, ADAM_EPSILON
+from foldeddbn.errors import UnavailableError
+from foldeddbn.inputs import Array
+from foldeddbn.rbm import DECAY
+
+from .peer import Learner, Peer
+
+
+class Loop(Learner):
+    def __init__(self, peer: "Implementation", parameters: Sequence[Array], batch: int) -> None:
+        self.peer, self.batch = peer, batch
+        self.p = [peer.put(p) for p in parameters]
+        self.m, self.v = ([torch.zeros_like(p) for p in self.p] for _ in range(2))
+        self.t = self.p[0].new_zeros(())
+        self.optimizer: Any = None
+        self.step: Callable[[Tensor, Any], None]
+
+    def use(self, step: Callable[[Tensor, Any], None]) -> "Loop":
+        if self.peer.compiled:
+            for tensor in (*self.p, *self.m, *self.v, self.t):
+                torch._dynamo.mark_static_address(tensor)  # lets CUDA graphs update it in place
+            mode = "reduce-overhead" if self.peer.device == "gpu" else None
+            step = torch.compile(step, mode=mode, dynamic=False)
+        self.step = step
+        return self
+
+    @torch.no_grad()
+    def reset(self, parameters: Sequence[Array]) -> None:
+        torch._foreach_copy_(self.p, [self.peer.put(p) for p in parameters])
+        torch._foreach_zero_([*self.m, *self.v, self.t])
+        if self.optimizer:
+            self.optimizer.state.clear()
+
+    def run(self, X: Tensor, rates: Array, order: Array | None) -> None:
+        lines = None if order is None else torch.as_tensor(order, device=X.device)
+        batches = X.split(self.batch) if lines is None else (X.index_select(0, i) for i in lines)
+        scalars = self.peer.put(rates) if self.peer.compiled else rates.tolist()
+        for x, rate in zip(batches, scalars, strict=False):
+            self.step(x, rate)
+        self.p[-1][0].item()
+
+    def parameters(self) -> list[Array]:
+        return [p.detach().cpu().numpy().copy() for p in self.p]
+
+
+class Implementation(Peer):
+    def __init__(self, name: str, device: str, precision: str) -> None:
+        super().__init__(name, device, precision)
+        if device == "gpu" and not torch.cuda.is_available():
+            raise UnavailableError("This PyTorch build cannot use the GPU.")
+        self.compiled, self.where = name == "torch_compile", "cuda" if device == "gpu" else "cpu"
+        torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
+        torch._dynamo.config.recompile_limit = 64  # one step function serves many shapes
+
+    def autocast(self) -> Any:
+        return torch.autocast(self.where, torch.bfloat16, enabled=self.precision == "bfloat16")
+
+    def put(self, X: Array) -> Tensor:
+        floats = torch.tensor(X, device=self.where).to(getattr(torch, self.dtype))
+        return floats.div_(255) if X.dtype == "u1" else floats
+
+    def hidden(self, X: Tensor, w: Array, bias: Array) -> Tensor:
+        with self.autocast():
+            return torch.addmm(self.put(bias), X, self.put(w)).sigmoid_().to(X.dtype)
+
+    def tuner(self, parameters: Sequence[Array], recipe: Recipe) -> Learner:
+        loop, depth = Loop(self, parameters, recipe.batch_size), len(parameters) // 3
+        sgd, beta1 = recipe.optimizer == "sgd", recipe.settings()[1]
+
+        def loss(p: list[Tensor], x: Tensor) -> Tensor:
+            a = x
+            with self.autocast():
+                for i, w in enumerate(p[:depth] + [w.T for w in p[:depth][::-1]]):
+                    z = torch.addmm(p[depth + i], a, w)
+                    a = z if i in (depth - 1, 2 * depth - 1) else z.sigmoid()
+            a = a.to(x.dtype)
+            if recipe.loss == "squared":
+                total = functional.mse_loss(a.sigmoid(), x, reduction="sum") / 2
+            else:
+                total = functional.binary_cross_entropy_with_logits(a, x, reduction="sum")
+            return total if sgd else total / len(x)
+
+        def traced(x: Tensor, rate: Tensor) -> None:
+            loop.t.add_(1)
+            corrected = rate * (1 - ADAM_BETA2**loop.t).sqrt() / (1 - beta1**loop.t)
+            gradients = torch.func.grad(loss)(loop.p, x)
+            for p, g, m, v in zip(loop.p, gradients, loop.m, loop.v, strict=True):
+                if sgd:
+                    p.sub_(rate * g)
+                else:
+                    m.lerp_(g, 1 - beta1)
+                    v.lerp_(g * g, 1 - ADAM_BETA2)
+                    p.sub_(corrected * m / (v.sqrt() + ADAM_EPSILON))
+
+        def eager(x: Tensor, rate: float) -> None:
+            loop.optimizer.param_groups[0]["lr"] = rate
+            loop.optimizer.zero_grad()
+            loss(loop.p, x).backward()
+            loop.optimizer.step()
+
+        if self.compiled:
+            return loop.use(traced)
+        leaves = [p.requires_grad_() for p in loop.p]
+        if sgd:
+            loop.optimizer = torch.optim.SGD(leaves, fused=True)
+        else:
+            betas = (beta1, ADAM_BETA2)
+            loop.optimizer = torch.optim.Adam(leaves, betas=betas, eps=ADAM_EPSILON, fused=True)
+        return loop.use(eager)
+
+    def rbm(
+        self, parameters: Sequence[Array], batch: int, momentum: float, linear: bool
+    ) -> Learner:
+        loop = Loop(self, parameters, batch)
+
+        def step(v0: Tensor, rate: Any) -> None:
+            w, hidden, visible = loop.p
+            with self.autocast():
+                h0 = torch.addmm(hidden, v0, w)
+                h0 = h0 if linear else h0.sigmoid_()
+                drawn = h0 + torch.randn_like(h0) if linear else torch.rand_like(h0) < h0
+                v1 = torch.addmm(visible, drawn.to(h0.dtype), w.T).sigmoid_()
+                h1 = torch.addmm(hidden, v1, w)
+                h = torch.cat([h0, -(h1 if linear else h1.sigmoid_())]) * (rate / batch)
+                v = torch.cat([v0, v1])
+                if self.compiled or self.precision == "bfloat16":
+                    loop.m[0].mul_(momentum).add_(v.T @ h - rate * DECAY * w)
+                else:
+                    loop.m[0].addmm_(v.T, h, beta=momentum).sub_(w, alpha=rate * DECAY)
+            loop.m[1].mul_(momentum).add_(h.sum(0, dtype=w.dtype))
+            loop.m[2].mul_(momentum).add_(rate * (v0 - v1).mean(0))
+            torch._foreach_add_(loop.p, loop.m)
+
+        return loop.use(step)

@@ -1,0 +1,1 @@
+"""What joins the measurements to asv. The plugin needs only asv and the standard library."""

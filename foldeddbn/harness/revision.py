@@ -1,0 +1,45 @@
+"""Which commit this code is: from git, or from the stamp that a wheel or `git archive` carries."""
+
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+PACKAGE = Path(__file__).resolve().parents[1]
+SUITE = PACKAGE / "_suite" if (PACKAGE / "_suite").is_dir() else PACKAGE.parent
+UNKNOWN = (
+    "This copy has neither .git nor a commit stamp, so its results could not be filed. Copy the "
+    "tree with `git archive HEAD`, or put the output of `git log -1 --format='%H %ct'` in "
+    "foldeddbn/COMMIT."
+)
+
+
+class Revision(NamedTuple):
+    commit: str
+    time: int
+    dirty: bool | None  # None where it cannot be known
+
+    def stamp(self) -> str:
+        state = {True: "dirty", False: "clean", None: ""}[self.dirty]
+        return f"{self.commit} {self.time} {state}\n"
+
+
+def in_checkout() -> bool:
+    return (SUITE / ".git").exists()
+
+
+def git(*args: str) -> str:
+    return subprocess.check_output(["git", "-C", SUITE, *args], text=True, errors="replace")
+
+
+def changed(*folders: str) -> bool:
+    return bool(git("status", "--porcelain", "--", *folders))
+
+
+def current() -> Revision | None:
+    if in_checkout():
+        commit, time = git("log", "-1", "--no-show-signature", "--format=%H %ct").split()
+        return Revision(commit, int(time), changed("foldeddbn", "benchmarks"))
+    commit, time, *state = (PACKAGE / "COMMIT").read_text().split()
+    if commit.startswith("$"):
+        return None
+    return Revision(commit, int(time), state == ["dirty"] if state else None)

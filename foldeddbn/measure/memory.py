@@ -1,0 +1,90 @@
+"""Peak memory of fine-tuning, and the cost of streaming a file."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from threading import Event, Thread
+
+import numpy as np
+import psutil
+
+from ..backends import open_backend
+from ..data import paper
+from ..finetuning import finetune, training_numbers
+from ..rbm import pretrain
+from ..recipes import Recipe
+from . import Measurement
+from .checks import check_backend, check_step
+from .epochs import Workload
+
+
+def own_bytes() -> int:
+    """Resident memory, less the pages of mapped files where the system tells them apart."""
+    memory = psutil.Process().memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))
+
+
+@contextmanager
+def watching_memory() -> Iterator[Callable[[], int]]:
+    """Poll, because the system's own high-water mark includes loading the data."""
+    peak, done = own_bytes(), Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not done.wait(0.005):
+            peak = max(peak, own_bytes())
+
+    thread = Thread(target=watch)
+    thread.start()
+    try:
+        yield lambda: peak
+    finally:
+        done.set()
+        thread.join()
+
+
+def peak_memory(network: str, precision: str) -> Measurement:
+    """The first 3000 rows of an epoch, with all the data loaded. Later rows reuse the buffers."""
+    backend, tiny = open_backend("cpu", precision), Workload.of_noise((8, 4, 2), 4, 8)
+    for X in (tiny.X, tiny.X / np.float32(255)):  # compile, and load every library
+        check_step(replace(tiny, X=X).tuner(backend, "decoder"))
+    paper.source(network)
+    interpreter = own_bytes()
+    work = Workload.of_paper(network)
+    with watching_memory() as peak:
+        tuner = work.tuner(backend, "decoder")
+        tuner.epoch(batches=3000 // work.batch_size)
+        tuner.result(tuner.start.network)
+    needed = (
+        work.X.nbytes + training_numbers(work.sizes, work.batch_size, 1) * backend.dtype.itemsize
+    )
+    notes = {"needed": needed, "data": work.data}
+    return Measurement({"bytes": [peak() - interpreter]}, notes, backend.describe())
+
+
+def streaming(copies: int) -> Measurement:
+    """An epoch of each RBM, one of fine-tuning and `encode`, from MNIST `copies` times over."""
+    backend, work = open_backend(), Workload.of_paper("mnist")
+    check_backend(backend)
+    check_step(work.tuner(backend, "exact"))
+    sizes, data = work.sizes, work.data
+
+    def job(X: np.typing.NDArray[np.uint8]) -> None:
+        net = finetune(pretrain(X, sizes, epochs=1), X, Recipe(epochs=1)).network
+        for _ in net.passes(net.rows(X), range(net.depth), backend):
+            pass  # `foldeddbn encode` writes each block to disk
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.npy")
+        np.save(path, np.tile(work.X, (copies, 1)))
+        del work
+        X = np.load(path, mmap_mode="r")
+        job(X[:1000])
+        with watching_memory() as peak:
+            began = time.perf_counter()
+            job(X)
+            series = {"seconds": [time.perf_counter() - began], "bytes": [float(peak())]}
+        return Measurement(series, {"rows": len(X), "data": data}, backend.describe())

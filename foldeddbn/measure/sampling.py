@@ -1,0 +1,64 @@
+"""Timing loops."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+from asv_runner.statistics import compute_stats
+
+from ..backends import Backend
+from . import QUICK, switched_on
+
+LEAST_SAMPLES = 7  # with six a side, asv's rank test cannot reach significance
+TIGHT, BUDGET, SHORTEST = 0.02, 1.0, 0.01  # relative half-width; seconds in all; seconds a sample
+CEILING_SIZE = 2048
+SETTLE = 0.05  # seconds for one library's idle threads to stop spinning before another's start
+
+
+def least_samples() -> int:
+    return 3 if switched_on(QUICK) else LEAST_SAMPLES
+
+
+def timed(backend: Backend, work: Callable[[], object], number: int = 1) -> float:
+    clock = backend.clock()
+    clock.mark()
+    for _ in range(number):
+        work()
+    clock.mark()
+    return float(clock.laps()[0] / number)
+
+
+def sample(backend: Backend, work: Callable[[], object], warm_seconds: float) -> list[float]:
+    """Time `work`, which has just taken `warm_seconds`, until the median is tight or time is up."""
+    if warm_seconds < SHORTEST * 10:
+        warm_seconds = timed(backend, work, 3)
+    number = max(1, round(SHORTEST / warm_seconds))
+    end = time.perf_counter() + (0 if switched_on(QUICK) else BUDGET)
+    samples = [timed(backend, work, number) for _ in range(least_samples())]
+    while time.perf_counter() < end:
+        median, stats = compute_stats(samples, 1)
+        if stats["ci_99_b"] - stats["ci_99_a"] <= 2 * TIGHT * median:
+            break
+        samples.append(timed(backend, work, number))
+    return samples
+
+
+class Ceiling:
+    """The library's rate on a square product. Taken between samples, it drifts as they do."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend, shape = backend, (CEILING_SIZE, CEILING_SIZE)
+        rng = np.random.default_rng(0)
+        self.operands = [backend.upload(rng.standard_normal(shape, "f")) for _ in range(3)]
+        self.flops: list[float] = []
+
+    def _multiply(self) -> None:
+        self.backend.library_product(*self.operands)
+
+    def take(self) -> None:
+        number = max(2, round(SHORTEST / timed(self.backend, self._multiply)))
+        self.flops.append(2 * CEILING_SIZE**3 / timed(self.backend, self._multiply, number))
+        time.sleep(SETTLE)
+
+    def notes(self) -> dict[str, float]:
+        return {"ceiling": float(np.median(self.flops))}
