@@ -96,7 +96,7 @@ class Trainer(ABC):
 
     def snapshot(self) -> Run:
         parameters = [self.backend.download(p) for p in self.parameters]
-        if not all(-BLOWN_UP < p.min() and p.max() < BLOWN_UP for p in parameters):
+        if not all(p.min() > -BLOWN_UP and p.max() < BLOWN_UP for p in parameters):
             raise DivergenceError(self.stage, self.epochs_done)
         moments = [self.backend.download(m) for m in self.optimizer.moments]
         return Run(self.assemble(parameters), list(self.errors), moments)
