@@ -22,6 +22,7 @@ from ..files import replacing
 from ..measure import CHECKPOINTS, QUICK, switched_on
 from . import hardware, revision, sidecar
 from .benchmark import Benchmark, possible
+from .environment import importing_from
 
 Cell = dict[str, Any]
 
@@ -96,7 +97,12 @@ class Driver:
         """Whether every benchmark passed. asv's output goes to a log, and its warnings to us."""
         command = [sys.executable, "-m", "asv", *args, "--config", str(self.config)]
         done = subprocess.run(
-            command, cwd=self.work, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            command,
+            env=os.environ | importing_from(revision.PACKAGE.parent),
+            cwd=self.work,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
         )
         with (self.work / "asv.log").open("a") as log:
             log.write(done.stdout)

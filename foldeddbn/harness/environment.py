@@ -35,6 +35,11 @@ def requirements() -> list[str]:
     return [*project["dependencies"], *next(extras, [])]
 
 
+def importing_from(folder: Path | str) -> dict[str, str]:
+    """asv's runner drops PYTHONPATH from its own path unless ASV_PYTHONPATH is set too."""
+    return dict.fromkeys(("PYTHONPATH", "ASV_PYTHONPATH"), str(folder))
+
+
 class Checkout(Environment):
     """The project is pure Python, so a commit runs from asv's checkout of it, with no build.
 
@@ -80,8 +85,8 @@ class Checkout(Environment):
         return next(filter(None, own), sys.executable)
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
-        variables = {**kwargs.pop("env", os.environ), "ASV_PYTHONPATH": self._build_root}
-        return self.run_executable("python", args, env=variables, **kwargs)
+        variables = {**kwargs.pop("env", os.environ), **importing_from(self._build_root)}
+        return util.check_output([self.find_executable("python"), *args], env=variables, **kwargs)
 
 
 class Stamped(Repo):

@@ -26,7 +26,7 @@ from ..files import replacing
 from ..measure import CHECKPOINTS, FULL, QUICK, switched_on
 from . import hardware, revision, sidecar
 from .benchmark import DEFAULT, OPT_IN
-from .environment import Stamped
+from .environment import Stamped, importing_from
 
 Original = Callable[..., Any]
 _notes: dict[str, sidecar.Note] = {}  # from the last benchmarks, until their results are saved
@@ -96,7 +96,7 @@ def _run(run: Original, conf: Any, **options: Any) -> Any:
     if _without_git(conf):
         if not (revision.current() or switched_on(QUICK)):
             raise UserError(revision.UNKNOWN)
-        os.environ["PYTHONPATH"] = str(revision.PACKAGE.parent)
+        os.environ.update(importing_from(revision.PACKAGE.parent))
         options |= {"env_spec": ["existing:same"], "set_commit_hash": "HEAD"}
     os.environ.setdefault(CHECKPOINTS, str(Path(conf.env_dir).resolve().with_name("checkpoints")))
     return run(conf, **options | {"record_samples": True})
