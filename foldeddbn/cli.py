@@ -171,6 +171,7 @@ def train(
     device: Device = "cpu",
     dtype: Dtype = "float32",
     launch: Annotated[str, Option(help="plain, or graph for CUDA graphs.")] = "plain",
+    swap_noise: Annotated[float, Option(help="In the copies that enlarge a small set.")] = 0.07,
     variable: Variable = None,
     sample_axis: SampleAxis = None,
     delimiter: Delimiter = None,
@@ -180,13 +181,12 @@ def train(
     ignore: Ignore = None,
 ) -> None:
     """Train on your data. The same command resumes it. Runs data-parallel under mpiexec."""
-    reading = _reading(locals())
+    options = locals() | {"layers": _sizes(layers)}
     from .commands.models import train
     from .fitting import Settings
 
-    sizes = (_sizes(layers), epochs, pretrain_epochs, batch_size)
-    settings = Settings(*sizes, learning_rate, holdout, patience, scaling, device, dtype, launch)
-    train(data, reading, settings, seed, out)
+    settings = Settings(**{name: options[name] for name in Settings.__annotations__})
+    train(data, _reading(options), settings, seed, out)
 
 
 @app.command()

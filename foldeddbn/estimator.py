@@ -38,6 +38,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         holdout: float = 0.1,
         patience: int | None = None,
         scaling: str = "auto",
+        swap_noise: float = Settings.swap_noise,
         device: str = "cpu",
         dtype: str = "float32",
         random_state: Any = None,
@@ -50,6 +51,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.holdout = holdout
         self.patience = patience
         self.scaling = scaling
+        self.swap_noise = swap_noise
         self.device = device
         self.dtype = dtype
         self.random_state = random_state

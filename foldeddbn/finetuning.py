@@ -33,21 +33,18 @@ class FineTuner(Trainer):
             raise UserError("An unfolded network has no shared weights: use gradient='exact'.")
         super().__init__(backend, start, rows, recipe.batch_size, recipe.shuffle, seed)
         self.recipe = recipe
-        plain = (recipe.optimizer, momentum, schedule, backend.team.size) == (
-            "sgd",
-            0,
-            "constant",
-            1,
-        )
+        decays = [recipe.weight_decay] * len(net.weights) + [0.0] * len(net.biases)
+        steady = schedule == "constant" and not (momentum or recipe.weight_decay)
+        plain = recipe.optimizer == "sgd" and steady and backend.team.size == 1
         copies = (2 if plain else 8) * (1 if net.folded else 2)
         backend.require(self.stage, training_numbers(net.sizes, self.most, copies))
         self.parameters = [backend.upload(p) for p in net.weights + net.biases]
         if plain:
             self.optimizer = Plain(backend, self.parameters, rate)
         elif recipe.optimizer == "adam":
-            self.optimizer = Adam(backend, self.parameters, start.moments, scale=1 / self.batch)
+            self.optimizer = Adam(backend, self.parameters, start.moments, 1 / self.batch, decays)
         else:
-            self.optimizer = Momentum(backend, self.parameters, start.moments)
+            self.optimizer = Momentum(backend, self.parameters, start.moments, 1, decays)
         # The encoder's operands for W[k] lie above the decoder's, so that the exact gradient
         # is one product of twice the depth.
         self.left = [backend.zeros(2 * self.most, n) for n in net.sizes[:-1]]

@@ -31,10 +31,11 @@ class Momentum:
 
     def __init__(
         self, backend: Backend, parameters: Sequence[Matrix], moments: Sequence[Array],
-        scale: float = 1.0, decay: float = 0.0,
+        scale: float,
+        decays: Sequence[float],
     ) -> None:  # fmt: skip
-        """`moments` resumes a run, if not empty. Only the first parameter has `decay`."""
-        self.backend, self.parameters, self.scale, self.decay = backend, parameters, scale, decay
+        """`moments` resumes a run, if not empty. Each parameter has its own weight decay."""
+        self.backend, self.parameters, self.scale, self.decays = backend, parameters, scale, decays
         self.gradients = [backend.zeros(*p.shape) for p in parameters]
         self.moments = [backend.upload(m) for m in moments] or [
             backend.zeros(*p.shape) for p in parameters for _ in range(self.moments_each)
@@ -53,8 +54,9 @@ class Momentum:
         backend.join()
 
     def apply(self, i: int, now: Any) -> None:
-        decay = self.decay if i == 0 else 0.0
-        self.backend.momentum(self.parameters[i], self.gradients[i], self.moments[i], decay, now)
+        self.backend.momentum(
+            self.parameters[i], self.gradients[i], self.moments[i], self.decays[i], now
+        )
 
 
 class Adam(Momentum):
@@ -62,4 +64,4 @@ class Adam(Momentum):
 
     def apply(self, i: int, now: Any) -> None:
         mean, square = self.moments[2 * i : 2 * i + 2]
-        self.backend.adam(self.parameters[i], self.gradients[i], mean, square, now)
+        self.backend.adam(self.parameters[i], self.gradients[i], mean, square, self.decays[i], now)

@@ -63,7 +63,9 @@ class RBM(Trainer):
         self.inputs = [backend.zeros(self.most, n) for n in net.sizes[entry:k]]
         own = (net.weights[k], net.biases[k], net.biases[-1 - k])
         self.parameters = [backend.upload(p) for p in own]
-        self.optimizer = Momentum(backend, self.parameters, start.moments, 1 / self.batch, DECAY)
+        self.optimizer = Momentum(
+            backend, self.parameters, start.moments, 1 / self.batch, (DECAY, 0, 0)
+        )
         self.hidden_logistic, self.visible_logistic = net.logistic(k), k > 0 or not net.gaussian
         # Positive statistics lie above negative ones, so that their difference is one product.
         self.visible, self.hidden = (backend.zeros(2 * self.most, n) for n in own[0].shape)

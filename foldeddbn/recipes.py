@@ -18,7 +18,7 @@ class Recipe:
     """The defaults are the best general recipe that we know. SGD sums over the batch."""
 
     epochs: int = 20
-    batch_size: int = 250
+    batch_size: int = 128
     optimizer: str = "adam"
     learning_rate: float | None = None
     gradient: str = "exact"
@@ -26,6 +26,7 @@ class Recipe:
     shuffle: bool = True
     momentum: float | None = None
     schedule: str | None = None
+    weight_decay: float = 0.0  # each step takes rate * weight_decay of each weight
 
     def __post_init__(self) -> None:
         require_count("epochs", self.epochs, 0)
@@ -37,6 +38,8 @@ class Recipe:
         require_choice("schedule", schedule, ("linear", "constant"))
         if not 0 < rate < math.inf:
             raise UserError(f"learning_rate must be positive and finite, not {rate!r}.")
+        if not 0 <= self.weight_decay < math.inf:
+            raise UserError(f"weight_decay must be finite and not negative: {self.weight_decay!r}.")
         if not 0 <= momentum < 1:
             raise UserError(f"momentum must be in [0, 1), not {momentum!r}.")
 

@@ -18,6 +18,7 @@ from .rbm import Pretraining, pretraining_epochs
 from .recipes import Recipe
 from .storage import load_checkpoint, save_checkpoint
 
+SAVE_SHARE = 0.05
 Report = Callable[["Job", str, int, float], None]  # with the stage, the epochs so far, the error
 
 
@@ -73,11 +74,11 @@ class Job:
         return self.pretraining.epochs * self.start.depth + self.recipe.epochs
 
     def _save(self, snapshot: Callable[[], Run], now: bool = False) -> None:
-        """After every epoch, unless that would take more than a twentieth of the time."""
+        """After every epoch, unless that would take more than SAVE_SHARE of the time."""
         began = time.perf_counter()
         if self.checkpoint and self.backend.team.rank == 0 and (now or began > self._next_save):
             save_checkpoint(self.checkpoint, snapshot(), self.best, asdict(self.history))
-            self._next_save = began + 20 * (time.perf_counter() - began)
+            self._next_save = began + (time.perf_counter() - began) / SAVE_SHARE
 
     def _judge(self, net: Network) -> None:
         if self.held_out is not None:

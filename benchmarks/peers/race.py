@@ -5,11 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from foldeddbn import Network, Recipe, finetune, pretrain
-from foldeddbn.backends import open_backend
+from foldeddbn.backends import PRECISIONS, open_backend
 from foldeddbn.data import paper
 from foldeddbn.errors import UnavailableError
 from foldeddbn.inputs import Array
@@ -20,16 +21,15 @@ from foldeddbn.rbm import LINEAR_RATE, LOGISTIC_RATE, initial_network
 from .contests import seconds
 from .peer import LIBRARIES, Peer, open_peer
 
-GOAL, SEEDS, HEAT_ROWS = 5.0891, range(5), 2000
+GOAL, SEEDS, HEAT_ROWS = 5.0891, range(5), 3000
 SIZES = paper.EXPERIMENTS["mnist"].sizes
-PRETRAINING_ROWS, RBM_BATCH = 60_000, 100  # one epoch for each layer
-RECIPE = Recipe(epochs=3, batch_size=200, learning_rate=0.01)
+RBM_BATCH = 100  # for one epoch of each layer
+RECIPE = Recipe(epochs=2, batch_size=75, learning_rate=0.01)
 
 
-def ours(device: str, X: Array, seed: int) -> Network:
-    dtype, launch = ("bfloat16", "graph") if device == "gpu" else ("float32", "plain")
-    first = X[:PRETRAINING_ROWS]
-    net = pretrain(first, SIZES, 1, seed, device, dtype, batch_size=RBM_BATCH, launch=launch)
+def ours(device: str, dtype: str, X: Array, seed: int) -> Network:
+    launch = "graph" if device == "gpu" else "plain"
+    net = pretrain(X, SIZES, 1, seed, device, dtype, batch_size=RBM_BATCH, launch=launch)
     return finetune(net, X, RECIPE, seed, device, dtype, launch).network
 
 
@@ -50,7 +50,7 @@ class Runner:
             np.random.default_rng(seed),
             self.peer.put(X),
         )
-        w, b, below = net.weights, net.biases, data[:PRETRAINING_ROWS]
+        w, b, below = net.weights, net.biases, data
         for k, rbm in enumerate(self.rbms):
             order = rng.permutation(len(below)).reshape(-1, RBM_BATCH)
             rbm.reset([w[k], b[k], b[-1 - k]])
@@ -69,29 +69,32 @@ class Runner:
 
 
 def race(device: str) -> Measurement:
-    """A short heat picks the fastest peer and precision. Compilation is outside every time."""
+    """A short heat picks our precision, and the peer's. Compilation is outside every time."""
     backend, X = open_backend(device), paper.load("mnist")
-    checks.check_backend(backend)
-    checks.check_step(Workload.of_paper("mnist").tuner(backend, "exact"))
-    runners, heat, failed = {}, {}, {}
-    for name in LIBRARIES:
-        for precision in ("float32", "bfloat16"):
-            entrant = f"{name} {precision}"
-            try:
-                with suppress(UnavailableError):
+    runners: dict[str, Callable[[Array, int], Network]] = {}
+    heat, failed = {}, {}
+    for name, precision in product(("foldeddbn", *LIBRARIES), ("float32", "bfloat16")):
+        entrant = f"{name} {precision}"
+        if name == "foldeddbn" and precision not in PRECISIONS[device]:
+            continue
+        try:
+            with suppress(UnavailableError):
+                if name == "foldeddbn":
+                    engine = open_backend(device, precision)
+                    checks.check_backend(engine)
+                    checks.check_step(Workload.of_paper("mnist").tuner(engine, "exact"))
+                    runners[entrant] = partial(ours, device, precision)
+                else:
                     runners[entrant] = Runner(open_peer(name, device, precision))
-                    runners[entrant](X[:HEAT_ROWS], 0)
-                    heat[entrant] = min(
-                        seconds(partial(runners[entrant], X[:HEAT_ROWS], 0)) for _ in range(2)
-                    )
-            except Exception as error:  # such as `torch.compile` without a C++ compiler
-                failed[entrant] = f"{type(error).__name__}: {error}"[:300]
-    best = min(heat, key=heat.__getitem__)
-    finalists: dict[str, Callable[[Array, int], Network]] = {
-        "foldeddbn": partial(ours, device),
-        "peer": runners[best],
-    }
-    ours(device, X[:HEAT_ROWS], 0)
+                lap = partial(runners[entrant], X[:HEAT_ROWS], 0)
+                heat[entrant] = min(seconds(lap) for _ in range(3))  # the first one compiles
+        except Exception as error:  # such as `torch.compile` without a C++ compiler
+            failed[entrant] = f"{type(error).__name__}: {error}"[:300]
+    ranking = sorted(heat, key=heat.__getitem__)
+    own, best = (
+        next(e for e in ranking if e.startswith("foldeddbn") == side) for side in (True, False)
+    )
+    finalists = {"foldeddbn": runners[own], "peer": runners[best]}
     runners[best](X, 0)  # compiles for the full shapes
     result = Measurement({name: [] for name in finalists}, facts=backend.describe())
     errors: dict[str, list[float]] = {name: [] for name in finalists}
@@ -106,6 +109,7 @@ def race(device: str) -> Measurement:
             result.failed[name] = f"The median error was {np.median(reached):.3f}."
     result.notes = {
         "data": "real",
+        "own": own,
         "peer": best,
         "heat": heat,
         "left_out": failed,

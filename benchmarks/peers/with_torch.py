@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -21,13 +22,13 @@ class Loop(Learner):
         self.peer, self.batch = peer, batch
         self.p = [peer.put(p) for p in parameters]
         self.m, self.v = ([torch.zeros_like(p) for p in self.p] for _ in range(2))
-        self.t = self.p[0].new_zeros(())
+        self.t, self.beta1 = 0, 0.0  # for Adam's bias correction, if `beta1` is set
         self.optimizer: Any = None
         self.step: Callable[[Tensor, Any], None]
 
     def use(self, step: Callable[[Tensor, Any], None]) -> "Loop":
         if self.peer.compiled:
-            for tensor in (*self.p, *self.m, *self.v, self.t):
+            for tensor in (*self.p, *self.m, *self.v):
                 torch._dynamo.mark_static_address(tensor)  # lets CUDA graphs update it in place
             mode = "reduce-overhead" if self.peer.device == "gpu" else None
             step = torch.compile(step, mode=mode, dynamic=False)
@@ -37,14 +38,18 @@ class Loop(Learner):
     @torch.no_grad()
     def reset(self, parameters: Sequence[Array]) -> None:
         torch._foreach_copy_(self.p, [self.peer.put(p) for p in parameters])
-        torch._foreach_zero_([*self.m, *self.v, self.t])
+        torch._foreach_zero_([*self.m, *self.v])
+        self.t = 0
         if self.optimizer:
             self.optimizer.state.clear()
 
     def run(self, X: Tensor, rates: Array, order: Array | None) -> None:
         lines = None if order is None else torch.as_tensor(order, device=X.device)
         batches = X.split(self.batch) if lines is None else (X.index_select(0, i) for i in lines)
-        scalars = self.peer.put(rates) if self.peer.compiled else rates.tolist()
+        if self.beta1:
+            t, self.t = self.t + 1 + np.arange(len(rates)), self.t + len(rates)
+            rates = rates * np.sqrt(1 - ADAM_BETA2**t) / (1 - self.beta1**t)
+        scalars = self.peer.put(rates[:, None]) if self.peer.compiled else rates.tolist()
         for x, rate in zip(batches, scalars, strict=False):
             self.step(x, rate)
         self.p[-1][0].item()
@@ -91,8 +96,6 @@ class Implementation(Peer):
             return total if sgd else total / len(x)
 
         def traced(x: Tensor, rate: Tensor) -> None:
-            loop.t.add_(1)
-            corrected = rate * (1 - ADAM_BETA2**loop.t).sqrt() / (1 - beta1**loop.t)
             gradients = torch.func.grad(loss)(loop.p, x)
             for p, g, m, v in zip(loop.p, gradients, loop.m, loop.v, strict=True):
                 if sgd:
@@ -100,7 +103,7 @@ class Implementation(Peer):
                 else:
                     m.lerp_(g, 1 - beta1)
                     v.lerp_(g * g, 1 - ADAM_BETA2)
-                    p.sub_(corrected * m / (v.sqrt() + ADAM_EPSILON))
+                    p.sub_(rate * m / (v.sqrt() + ADAM_EPSILON))
 
         def eager(x: Tensor, rate: float) -> None:
             loop.optimizer.param_groups[0]["lr"] = rate
@@ -109,6 +112,7 @@ class Implementation(Peer):
             loop.optimizer.step()
 
         if self.compiled:
+            loop.beta1 = 0 if sgd else beta1
             return loop.use(traced)
         leaves = [p.requires_grad_() for p in loop.p]
         if sgd:

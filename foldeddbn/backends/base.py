@@ -162,8 +162,8 @@ class Backend(ABC):
         """`v = MOMENTUM * v + RATE * (g - decay * w)`, then `w += v`."""
 
     @abstractmethod
-    def adam(self, w: Matrix, g: Matrix, m: Matrix, v: Matrix, now: Any) -> None:
-        """One Adam step up `g`. MOMENTUM is beta1, and RATE includes the bias correction."""
+    def adam(self, w: Matrix, g: Matrix, m: Matrix, v: Matrix, decay: float, now: Any) -> None:
+        """One AdamW step up `g`. MOMENTUM is beta1, and RATE includes the bias correction."""
 
     def start_sum(self, matrix: Matrix) -> Action:
         return self.team.start_sum(matrix)

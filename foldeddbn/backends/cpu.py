@@ -183,5 +183,5 @@ class CpuBackend(Backend):
     def momentum(self, w: Array, g: Array, v: Array, decay: float, now: Array) -> None:
         kernels.momentum(w, g, v, float(decay), now)
 
-    def adam(self, w: Array, g: Array, m: Array, v: Array, now: Array) -> None:
-        kernels.adam(w, g, m, v, now)
+    def adam(self, w: Array, g: Array, m: Array, v: Array, decay: float, now: Array) -> None:
+        kernels.adam(w, g, m, v, float(decay), now)

@@ -219,9 +219,9 @@ def momentum(w: Array, g: Array, v: Array, decay: float, now: Array) -> None:
 
 
 @_parallel
-def adam(w: Array, g: Array, m: Array, v: Array, now: Array) -> None:
+def adam(w: Array, g: Array, m: Array, v: Array, decay: float, now: Array) -> None:
     real = w.dtype.type
-    rate, epsilon = real(now[RATE]), real(ADAM_EPSILON)
+    rate, epsilon, shrink = real(now[RATE]), real(ADAM_EPSILON), real(decay)
     gain1, gain2 = real(1 - now[MOMENTUM]), real(1 - ADAM_BETA2)
     for i in prange(len(w)):
         for j in range(w.shape[1]):
@@ -229,4 +229,4 @@ def adam(w: Array, g: Array, m: Array, v: Array, now: Array) -> None:
             mean = _flush(m[i, j] + gain1 * (slope - m[i, j]))
             square = _flush(v[i, j] + gain2 * (slope * slope - v[i, j]))
             m[i, j], v[i, j] = mean, square
-            w[i, j] += rate * mean / (np.sqrt(square) + epsilon)
+            w[i, j] += rate * (mean / (np.sqrt(square) + epsilon) - shrink * w[i, j])

@@ -287,6 +287,12 @@ class CudaBackend(Backend):
         self.each("momentum", w, g, v, np.float64(decay), now)
 
     def adam(
-        self, w: DeviceMatrix, g: DeviceMatrix, m: DeviceMatrix, v: DeviceMatrix, now: Any
+        self,
+        w: DeviceMatrix,
+        g: DeviceMatrix,
+        m: DeviceMatrix,
+        v: DeviceMatrix,
+        decay: float,
+        now: Any,
     ) -> None:
-        self.each("adam", w, g, m, v, now)
+        self.each("adam", w, g, m, v, np.float64(decay), now)

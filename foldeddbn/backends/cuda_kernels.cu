@@ -90,12 +90,13 @@ KERNEL momentum(SHAPE, OUT, const real* g, real* v, double decay, const double* 
     }
 }
 
-KERNEL adam(SHAPE, OUT, const real* g, real* m, real* v, const double* now) {
+KERNEL adam(SHAPE, OUT, const real* g, real* m, real* v, double decay, const double* now) {
     real rate = now[RATE], gain1 = 1 - now[MOMENTUM], gain2 = 1 - ADAM_BETA2;
     EACH_ELEMENT {
         real mean = m[at] + gain1 * (g[at] - m[at]);
         real square = v[at] + gain2 * (g[at] * g[at] - v[at]);
         m[at] = mean, v[at] = square;
-        store(out, half, at, out[at] + rate * mean / (sqrt(square) + (real)ADAM_EPSILON));
+        real step = mean / (sqrt(square) + (real)ADAM_EPSILON) - (real)decay * out[at];
+        store(out, half, at, out[at] + rate * step);
     }
 }

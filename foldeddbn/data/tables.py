@@ -185,7 +185,7 @@ def read_table(path: Path, options: TableOptions) -> tuple[Array, list[str]]:
         *(i for i in dropped if not (names[i] or any("".join(c[i : i + 1]) for _, c in body))),
     ]
     try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        with warnings.catch_warnings(action="ignore"):
             frame = pd.read_csv(
                 path, sep=r"\s+" if delimiter == " " else delimiter, decimal=decimal,
                 thousands="," if options.decimal == "." else None, header=None, skiprows=skip,

@@ -18,7 +18,7 @@ def _warp(side: int, linear: Array) -> Array:
     return np.asarray(down[:, :, None] * across[:, None, :]).reshape(side**2, side**2)
 
 
-def with_warped_copies(X: Array, copies: int, strength: float = 0.07, seed: int = 0) -> Array:
+def with_warped_copies(X: Array, copies: int, strength: float, seed: int = 0) -> Array:
     """uint8 images, followed by `copies - 1` warped versions of each."""
     rng, side = np.random.default_rng(seed), math.isqrt(X.shape[1])
     out = np.tile(X, (copies, 1))

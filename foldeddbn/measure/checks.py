@@ -42,7 +42,9 @@ def require_update(
         raise CheckError("The check has no parameters to compare.")
     for i, (old, new, change) in enumerate(zip(before, after, expected, strict=True)):
         moved = np.asarray(new, "f8") - old
-        require_close(f"The update of parameter {i}", moved, change, STEP_ERROR[precision])
+        rounding = np.finfo(new.dtype).eps * np.linalg.norm(new) / (np.linalg.norm(change) or 1)
+        tolerance = STEP_ERROR[precision] + float(rounding)
+        require_close(f"The update of parameter {i}", moved, change, tolerance)
 
 
 def check_precision(backend: Backend) -> None:

@@ -28,8 +28,9 @@ from .sampling import timed
 MNIST = paper.EXPERIMENTS["mnist"]
 FOLDING = {"sgd": paper.recipe(MNIST.batch_size, epochs=20), "adam": Recipe(epochs=10)}
 # Chosen with the last 10,000 training rows held out, never on the test set.
-BEST_PRETRAINING, BEST_COPIES = 5, 20
-BEST_RECIPE = Recipe(epochs=4, batch_size=500, learning_rate=5e-3, loss="cross_entropy")
+BEST_COPIES, BEST_WARP = 20, 0.04
+ON_WARPED = Recipe(5, 250, learning_rate=1e-2, weight_decay=0.01)
+ON_ORIGINALS = Recipe(5, 250, learning_rate=1.5e-3, loss="squared")
 
 
 def _checked(name: str, device: str, precision: str) -> Workload:
@@ -119,8 +120,12 @@ def folding(optimizer: str) -> Measurement:
 
 def train_best(X: Array, device: str = "cpu") -> Network:
     """The lowest held-out error that we know for MNIST's folded network in under ten minutes."""
-    net = pretrain(X, MNIST.sizes, BEST_PRETRAINING, device=device)
-    return finetune(net, with_warped_copies(X, BEST_COPIES), BEST_RECIPE, device=device).network
+    net, warped = (
+        pretrain(X, MNIST.sizes, device=device),
+        with_warped_copies(X, BEST_COPIES, BEST_WARP),
+    )
+    net = finetune(net, warped, ON_WARPED, device=device).network
+    return finetune(net, X, ON_ORIGINALS, device=device).network
 
 
 def best_error(device: str) -> Measurement:

@@ -43,7 +43,7 @@ def provenance(rows: Iterable[Row | None]) -> str:
         "different commits": len(commits) > 1,
         "estimate": any(row.status == "estimate" for row in used),
         "stand-in data": any(row.data == "stand-in" for row in used),
-        "dirty tree": any(row.dirty is True for row in used),
+        "dirty tree": any(row.dirty == True for row in used),  # noqa: E712 (it may be NaN)
     }
     return ", ".join([*commits, *(flag for flag, raised in flags.items() if raised)])
 
@@ -63,7 +63,7 @@ class Cell:
 
     @property
     def notes(self) -> dict[str, Any]:
-        return dict(max(self.rows.values(), key=has_value).notes)
+        return dict(max(self.rows.values(), key=has_value).notes) if self.rows else {}
 
     @property
     def source(self) -> str:

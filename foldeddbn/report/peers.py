@@ -66,7 +66,7 @@ def _ratios(latest: Latest, machine: str) -> Iterator[Ratio]:
             yield Ratio(_work(cell), NAMES["sklearn"], ratio, 2.5, "", cell.source)
     for cell in latest.measured("rivals.Race", machine):
         own, device = cell.value("foldeddbn"), cell.params["device"]
-        work = f"MNIST to error 5.0891, {device.upper()}"
+        work = f"MNIST to error 5.0891, {device.upper()} {cell.notes['own'].split()[1]}"
         if (ratio := cell.value("peer") / own) > 0:
             name, precision = cell.notes["peer"].split()
             yield Ratio(work, f"{NAMES[name]}, {precision}", ratio, 2, "", cell.source)
