@@ -1,0 +1,139 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache, partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import fake_cuda
+from foldeddbn import Network
+from foldeddbn.backends import cublas, cuda, open_backend
+from foldeddbn.data import paper
+from foldeddbn.errors import UnavailableError
+from foldeddbn.rbm import initial_network
+
+ROOT = Path(__file__).parents[1]
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+if "FOLDEDDBN_DATA" in os.environ:
+    os.environ["FOLDEDDBN_DATA"] = os.path.abspath(os.environ["FOLDEDDBN_DATA"])
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Makes device="gpu" run on the host."""
+    if not shutil.which("g++"):
+        pytest.skip("the GPU stand-in needs g++")
+    library = fake_cuda.Cublas()
+    monkeypatch.setattr(cuda, "_cupy", lambda: fake_cuda.cupy)
+    monkeypatch.setattr(cublas, "library", lambda: library)
+    monkeypatch.setattr(cublas, "WORKSPACE_BYTES", 16)
+    monkeypatch.setattr(fake_cuda.card, "live", [])
+    for cached in (cuda._handles, cuda._kernel):
+        monkeypatch.setattr(cuda, cached.__name__, cache(cached.__wrapped__))
+    return library
+
+
+@pytest.fixture(params=["stand-in", pytest.param("card", marks=pytest.mark.gpu)])
+def gpu(request):
+    return use_gpu(request, request.param)
+
+
+def use_gpu(request, kind):
+    if kind == "stand-in":
+        request.getfixturevalue("stand_in")
+    try:
+        open_backend("gpu")
+    except UnavailableError as error:
+        pytest.skip(str(error))
+    return kind
+
+
+@pytest.fixture(
+    params=["cpu", "stand-in plain", "stand-in graph"]
+    + [pytest.param(f"card {launch}", marks=pytest.mark.gpu) for launch in ("plain", "graph")]
+)
+def engine(request):
+    """Keywords for `pretrain`, `finetune` and `open_backend`."""
+    if request.param == "cpu":
+        return {"device": "cpu"}
+    kind, launch = request.param.split()
+    use_gpu(request, kind)
+    return {"device": "gpu", "launch": launch}
+
+
+def real(name, split="train"):
+    try:
+        return paper.load(name, split)
+    except UnavailableError as error:
+        pytest.skip(str(error))
+
+
+def sample_file(name):
+    path = paper.folder().parent / "samples" / name
+    if not path.exists():
+        pytest.skip(f"there is no samples/{name} beside FOLDEDDBN_DATA")
+    return path
+
+
+def random_network(sizes, seed=0, **options):
+    net, rng = initial_network(sizes, seed, "f8"), np.random.default_rng(seed + 1)
+    return Network(
+        [5 * w for w in net.weights], [rng.normal(0, 0.3, len(b)) for b in net.biases], **options
+    )
+
+
+def pixels(rows, columns, seed=0):
+    """Rows in [0, 1] with some structure to learn."""
+    rng = np.random.default_rng(seed)
+    return 1 / (1 + np.exp(-rng.normal(size=(rows, 3)) @ rng.normal(size=(3, columns))))
+
+
+def parameters(net):
+    return np.concatenate([p.ravel() for p in net.weights + net.biases])
+
+
+def command(*args, launcher=(), **options):
+    """`foldeddbn ...` in a process of its own."""
+    line = [*launcher, sys.executable, "-m", "foldeddbn", *map(str, args)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=600, **options)
+
+
+@pytest.fixture
+def browser(tmp_path):
+    """The DOM of a folder's index.html after its scripts have run, with no host but loopback."""
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("Chromium is not installed")
+
+    def render(folder, serve=False):
+        flags = [
+            "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+            "--disable-background-networking", "--disable-component-update",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1200,4000",
+            f"--user-data-dir={tmp_path / 'profile'}", "--virtual-time-budget=5000", "--dump-dom",
+        ]  # fmt: skip
+        flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+        with served(folder) as address:
+            url = address if serve else (folder / "index.html").as_uri()
+            return subprocess.check_output([chromium, *flags, url], text=True, timeout=120)
+
+    return render
+
+
+@contextmanager
+def served(folder):
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()

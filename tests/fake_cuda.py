@@ -1,0 +1,222 @@
+"""Stand-ins for CuPy and cuBLAS that run the real GPU back end on the host. Never a timing source.
+
+Kernels are the product's own text, compiled by g++. A graph replays its calls with the pointers
+and scalars that they had during capture, and capture refuses what CUDA refuses.
+"""
+
+import ctypes
+import subprocess
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+PRELUDE = """
+#include <cmath>
+#include <cstring>
+using std::exp; using std::sqrt;
+#define __global__
+#define __device__
+#define __shfl_down_sync(mask, value, gap) 0
+const int warpSize = 1;
+extern "C" { struct { unsigned x; } blockIdx, threadIdx, blockDim = {1}, gridDim; }
+inline unsigned __float_as_uint(float x) { unsigned u; std::memcpy(&u, &x, 4); return u; }
+inline void atomicAdd(double* to, double x) { *to += x; }
+"""
+card = SimpleNamespace(current=[], graph=None, capturing=set(), free=2**33, live=[], replays=0)
+
+
+def enqueue(stream, work):
+    if card.graph is None:
+        work()
+    else:
+        assert stream in card.capturing, "this stream is not part of the capture"
+        card.graph.append(work)
+        stream.seen = stream.seen | {work}
+
+
+def outside_capture():
+    assert card.graph is None, "allocation or host transfer during capture"
+
+
+class Array:
+    def __init__(self, host):
+        self.host, self.data = host, SimpleNamespace(ptr=host.ctypes.data)
+
+    def __getattr__(self, name):
+        assert name in ("shape", "dtype", "itemsize", "nbytes"), name
+        return getattr(self.host, name)
+
+    def __getitem__(self, rows):
+        return Array(self.host[rows])
+
+    def set(self, host, stream):
+        outside_capture()
+        assert (host.shape, host.dtype) == (self.shape, self.dtype)
+        self.host[...] = host
+
+    def get(self, stream):
+        outside_capture()
+        return self.host.copy()
+
+
+def zeros(shape, dtype):
+    outside_capture()
+    if np.prod(shape) * np.dtype(dtype).itemsize > card.free:
+        raise MemoryError("Out of memory allocating")
+    card.live.append(np.zeros(shape, dtype))
+    return Array(card.live[-1])
+
+
+class Stream:
+    def __init__(self, non_blocking):
+        self.ptr, self.seen = id(self), frozenset()
+
+    def __enter__(self):
+        card.current.append(self)
+
+    def __exit__(self, *_):
+        card.current.pop()
+
+    def wait_event(self, event):
+        if card.graph is not None:
+            assert event.graph is card.graph, "waiting for an event from outside the capture"
+            card.capturing.add(self)
+            self.seen |= event.seen
+
+    def begin_capture(self):
+        card.graph, card.capturing = [], {self}
+
+    def end_capture(self):
+        calls, card.graph = card.graph, None
+        assert self.seen >= set(calls), "a lane was not joined"
+
+        def launch(stream):
+            card.replays += 1
+            for call in calls:
+                call()
+
+        return SimpleNamespace(launch=launch)
+
+
+class Event:
+    def __init__(self, disable_timing=False):
+        self.graph = None
+
+    def record(self, stream):
+        self.graph, self.seen, self.at = card.graph, stream.seen, time.perf_counter()
+
+    def synchronize(self):
+        outside_capture()
+
+
+@cache
+def compiled(source):
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "kernels.so")
+        command = ["g++", "-O1", "-shared", "-fPIC", "-x", "c++", "-", "-o", out]
+        subprocess.run(command, input=PRELUDE + source, text=True, check=True)
+        return ctypes.CDLL(out)
+
+
+def raw_kernel(source, name):
+    library = compiled(source)
+    declared = source.split(f"KERNEL {name}(")[1].split(")")[0]
+    declared = declared.replace("SHAPE", "int,int").replace("OUT", "*,*").split(",")
+    kinds = ["u8" if "*" in p else "i4" if p.split()[0] == "int" else "f8" for p in declared]
+
+    def launch(grid, block, args):
+        values = [np.uint64(a.data.ptr) if isinstance(a, Array) else a for a in args]
+        assert [value.dtype for value in values] == kinds, f"{name} got arguments of other types"
+        frozen = [np.ctypeslib.as_ctypes_type(value.dtype)(value.item()) for value in values]
+        blocks = min(3, grid[0])
+        assert blocks > 0
+
+        def run():
+            ctypes.c_uint.in_dll(library, "gridDim").value = blocks
+            for i in range(blocks):
+                ctypes.c_uint.in_dll(library, "blockIdx").value = i
+                getattr(library, name)(*frozen)
+
+        enqueue(card.current[-1], run)
+
+    return launch
+
+
+def column_major(pointer, kind, rows, columns, leading):
+    """A view that must lie inside one allocation, aligned as the tensor cores want."""
+    dtype = np.dtype({0: "f4", 1: "f8", 14: "u2"}[kind])
+    assert leading >= max(1, rows)
+    assert (leading * dtype.itemsize) % 16 == pointer.value % 16 == 0
+    for array in reversed(card.live):
+        if 0 <= (offset := pointer.value - array.ctypes.data) < array.nbytes:
+            assert array.dtype == dtype
+            strides = (dtype.itemsize, leading * dtype.itemsize)
+            return np.ndarray((rows, columns), dtype, array, offset, strides)
+    raise AssertionError("a pointer outside every allocation")
+
+
+class Cublas:
+    def __init__(self):
+        self.streams, self.workspaces, self.force_tf32 = [], set(), False
+
+    def cublasCreate_v2(self, handle):
+        self.streams.append(None)
+        handle._obj.value = len(self.streams)
+
+    def cublasSetStream_v2(self, handle, stream):
+        self.streams[handle.value - 1] = ctypes.cast(stream, ctypes.py_object).value
+        self.workspaces.discard(handle.value)
+
+    def cublasSetWorkspace_v2(self, handle, address, size):
+        self.workspaces.add(handle.value)
+
+    def cublasGetVersion_v2(self, handle, version):
+        version._obj.value = 0
+
+    def cublasGemmEx(self, handle, ta, tb, m, n, k, alpha, *rest):
+        a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute, _ = rest
+        assert handle.value in self.workspaces and a_type == b_type
+        assert (a_type, c_type, compute) in [(1, 1, 70), (0, 0, 68), (0, 0, 77), (14, 0, 68)]
+        assert ctypes.sizeof(alpha._obj) == ctypes.sizeof(beta._obj) == 4 + 4 * c_type
+        alpha, beta = alpha._obj.value, beta._obj.value
+        a = column_major(a, a_type, k, m, lda).T if ta else column_major(a, a_type, m, k, lda)
+        b = column_major(b, b_type, n, k, ldb).T if tb else column_major(b, b_type, k, n, ldb)
+        c = column_major(c, c_type, m, n, ldc)
+
+        def read(x):
+            if a_type == 14:
+                return (x.astype("u4") << 16).view("f4")
+            if compute == 77 or (self.force_tf32 and a_type == 0):
+                return ((x.view("u4") + 0x1000) & 0xFFFFE000).view("f4")
+            return x
+
+        def run():
+            c[...] = alpha * (read(a) @ read(b)) + (beta * c if beta else 0)
+
+        enqueue(self.streams[handle.value - 1], run)
+
+
+runtime = SimpleNamespace(
+    getDevice=lambda: 0,
+    memGetInfo=lambda: (card.free, card.free),
+    getDeviceProperties=lambda device: {"name": b"stand-in"},
+    driverGetVersion=lambda: 0,
+    runtimeGetVersion=lambda: 0,
+)
+cupy = SimpleNamespace(
+    __version__="stand-in",
+    zeros=zeros,
+    empty=zeros,
+    RawKernel=raw_kernel,
+    get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),
+    cuda=SimpleNamespace(
+        Stream=Stream,
+        Event=Event,
+        runtime=runtime,
+        get_elapsed_time=lambda start, end: 1000 * (end.at - start.at),
+    ),
+)
