@@ -15,7 +15,6 @@ WORK = epochs.Workload.of_noise((30, 20, 4), 20, 100)
 @pytest.fixture(autouse=True)
 def small_ceiling(monkeypatch):
     monkeypatch.setattr(sampling, "CEILING_SIZE", 64)
-    monkeypatch.setattr(sampling, "SETTLE", 0)
 
 
 def test_sound_code_is_timed_and_overall_has_its_own_clock():

@@ -15,7 +15,7 @@ from foldeddbn.inputs import Array
 from foldeddbn.loop import Run, Trainer
 from foldeddbn.measure import Measurement, checks, reference
 from foldeddbn.measure.epochs import Workload
-from foldeddbn.measure.sampling import SETTLE, Ceiling, least_samples
+from foldeddbn.measure.sampling import Ceiling, least_samples, settle
 from foldeddbn.network import operations
 from foldeddbn.rbm import LOGISTIC_RATE, RBM, Pretraining
 
@@ -56,7 +56,7 @@ def take_turns(
         ceiling.take()
         for name, contestant in contestants.items():
             contestant.reset()
-            time.sleep(SETTLE)
+            settle()
             result.series.setdefault(name, []).append(seconds(contestant.run))
     result.notes = ceiling.notes() | {
         "flops": dict.fromkeys(contestants, flops),

@@ -12,11 +12,19 @@ from . import QUICK, switched_on
 LEAST_SAMPLES = 7  # with six a side, asv's rank test cannot reach significance
 TIGHT, BUDGET, SHORTEST = 0.02, 1.0, 0.01  # relative half-width; seconds in all; seconds a sample
 CEILING_SIZE = 2048
-SETTLE = 0.05  # seconds for one library's idle threads to stop spinning before another's start
 
 
 def least_samples() -> int:
     return 3 if switched_on(QUICK) else LEAST_SAMPLES
+
+
+def settle() -> None:
+    """Wait, a second at most, for a library's idle threads to stop spinning on the cores."""
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(0.02)
+        if time.process_time() - before < 0.002:
+            return
 
 
 def timed(backend: Backend, work: Callable[[], object], number: int = 1) -> float:
@@ -58,7 +66,7 @@ class Ceiling:
     def take(self) -> None:
         number = max(2, round(SHORTEST / timed(self.backend, self._multiply)))
         self.flops.append(2 * CEILING_SIZE**3 / timed(self.backend, self._multiply, number))
-        time.sleep(SETTLE)
+        settle()
 
     def notes(self) -> dict[str, float]:
         return {"ceiling": float(np.median(self.flops))}
