@@ -27,7 +27,7 @@ CPU_ROWS = {"mnist": 5000, "olivetti": 2000}  # a GPU takes the whole epoch
 @dataclass
 class Contestant:
     run: Callable[[], object]  # returns when the work is done
-    reset: Callable[[], object] = lambda: None
+    prepare: Callable[[], object]  # wakes its threads with one step, and resets its weights
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -55,8 +55,8 @@ def take_turns(
     for _ in range(least_samples()):
         ceiling.take()
         for name, contestant in contestants.items():
-            contestant.reset()
             settle()
+            contestant.prepare()
             result.series.setdefault(name, []).append(seconds(contestant.run))
     result.notes = ceiling.notes() | {
         "flops": dict.fromkeys(contestants, flops),
@@ -88,9 +88,31 @@ def check_rbm(peer: Peer, learner: Learner, start: Sequence[Array], x: Array) ->
 
 def _ours(trainer: Trainer) -> Contestant:
     checks.check_step(trainer)
-    return Contestant(
-        trainer.epoch, partial(checks.write_state, trainer, checks.read_state(trainer))
-    )
+    start = checks.read_state(trainer)
+
+    def prepare() -> None:
+        trainer.epoch(batches=1)
+        checks.write_state(trainer, start)
+
+    return Contestant(trainer.epoch, prepare)
+
+
+def _theirs(
+    peer: Peer,
+    learner: Learner,
+    start: Sequence[Array],
+    X: Array,
+    rates: Array,
+    order: Array | None,
+) -> Contestant:
+    first = peer.put(X[: len(X) // len(rates)])
+
+    def prepare() -> None:
+        learner.run(first, rates[:1], None)
+        learner.reset(start)
+
+    prepare()
+    return Contestant(partial(learner.run, peer.put(X), rates, order), prepare)
 
 
 def _arena(network: str, device: str, precision: str) -> tuple[Backend, Workload]:
@@ -110,10 +132,7 @@ def epoch(network: str, device: str, precision: str) -> Measurement:
         peer = open_peer(name, device, precision)
         learner = peer.tuner(start, recipe)
         check_learner(peer, learner, start, x, rates[0], change)
-        learner.reset(start)
-        return Contestant(
-            partial(learner.run, peer.put(work.X), rates, None), partial(learner.reset, start)
-        )
+        return _theirs(peer, learner, start, work.X, rates, None)
 
     entrants = {"foldeddbn": lambda: _ours(work.tuner(backend, "exact"))}
     entrants |= {name: partial(enter, name) for name in LIBRARIES}
@@ -133,10 +152,7 @@ def rbm(device: str, precision: str) -> Measurement:
         peer = open_peer(name, device, precision)
         learner = peer.rbm(start, batch, 0.5, linear=False)
         check_rbm(peer, learner, start, rows.take(slice(batch)).scaled())
-        learner.reset(start)
-        return Contestant(
-            partial(learner.run, peer.put(work.X), rates, order), partial(learner.reset, start)
-        )
+        return _theirs(peer, learner, start, work.X, rates, order)
 
     def scikit_learn() -> Contestant:
         """It uses persistent chains, so only its time is comparable."""
@@ -147,7 +163,8 @@ def rbm(device: str, precision: str) -> Measurement:
         if device != "cpu":
             raise UnavailableError("scikit-learn has no GPU.")
         model = BernoulliRBM(work.sizes[1], batch_size=batch, n_iter=1, random_state=0)
-        return Contestant(partial(model.fit, rows.scaled().astype(precision)))
+        X = rows.scaled().astype(precision)
+        return Contestant(partial(model.fit, X), partial(model.fit, X[:batch]))
 
     entrants = {"foldeddbn": lambda: _ours(RBM(backend, Run(net), rows, settings, 0))}
     entrants |= {name: partial(enter, name) for name in LIBRARIES} | {"sklearn": scikit_learn}
@@ -170,7 +187,7 @@ def gemm(n: int, device: str, precision: str) -> Measurement:
 
         run()
         checks.check_product(backend, a, b, operands[2])
-        return Contestant(run)
+        return Contestant(run, run)
 
     def pytorch() -> Contestant:
         peer = open_peer("torch", device, precision)
@@ -185,6 +202,6 @@ def gemm(n: int, device: str, precision: str) -> Measurement:
 
         run()
         checks.check_product(backend, a, b, backend.upload(out.cpu().numpy()))
-        return Contestant(run)
+        return Contestant(run, run)
 
     return take_turns(backend, {"foldeddbn": ours, "torch": pytorch}, 2 * n**3 * repeats)

@@ -21,7 +21,7 @@ from .checks import STEP_ERROR, check_backend, check_step, read_state, require_c
 from .sampling import Ceiling, least_samples, sample, timed
 
 PHASES = ("fp", "bp", "wu")
-WARM_UP_BATCHES, QUICK_ROWS, SWEEP_ROWS = 3, 1000, 2000
+WARM_UP_BATCHES, QUICK_ROWS, SWEEP_ROWS = 2, 1000, 2000
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,6 @@ def time_epochs(trainer: Trainer, phases: Sequence[str], flops: dict[str, int]) 
         batches = -(-QUICK_ROWS // trainer.batch)
         scale = rows / min(rows, batches * trainer.batch)
     start, ceiling = read_state(trainer), Ceiling(backend)
-    trainer.epoch(batches=WARM_UP_BATCHES if batches is None else 1)
 
     def epoch(marked: bool) -> float:
         write_state(trainer, start)
@@ -79,6 +78,7 @@ def time_epochs(trainer: Trainer, phases: Sequence[str], flops: dict[str, int]) 
     series: dict[str, list[float]] = {name: [] for name in (*phases, "overall")}
     for _ in range(least_samples()):
         ceiling.take()
+        trainer.epoch(batches=WARM_UP_BATCHES if batches is None else 1)  # wakes the threads too
         if clock:
             overall = epoch(marked=True)
             totals = scale * clock.laps().reshape(-1, len(phases)).sum(axis=0)
