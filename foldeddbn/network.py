@@ -40,6 +40,7 @@ class Network:
     biases: list[Array]
     scaling: Scaling | None = None
     gaussian: bool = False
+    columns: tuple[str, ...] = ()  # the inputs' names, if they came from a table with a header
 
     def __post_init__(self) -> None:
         single = all(np.asarray(w).dtype == np.float32 for w in self.weights)

@@ -31,6 +31,8 @@ def _listed(name: str, archive: Mapping[str, Array]) -> list[Array]:
 def _pack(net: Network, prefix: str = "") -> dict[str, Any]:
     arrays: dict[str, Any] = _numbered("weights", net.weights) | _numbered("biases", net.biases)
     arrays["gaussian"] = net.gaussian
+    if net.columns:
+        arrays["columns"] = net.columns
     if net.scaling is not None:
         arrays |= {"offset": net.scaling.offset, "span": net.scaling.span}
     return {prefix + name: array for name, array in arrays.items()}
@@ -40,9 +42,9 @@ def _unpack(archive: Mapping[str, Array], prefix: str = "") -> Network:
     own = {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
     scaling = Scaling(own["offset"], own["span"]) if "span" in own else None
     try:
-        return Network(
-            _listed("weights", own), _listed("biases", own), scaling, bool(own["gaussian"])
-        )
+        parameters = _listed("weights", own), _listed("biases", own)
+        columns = tuple(map(str, own.get("columns", ())))
+        return Network(*parameters, scaling, bool(own["gaussian"]), columns)
     except UserError as error:
         raise ValueError(error) from error  # so that `reading` names the file
 

@@ -49,6 +49,7 @@ def test_train_and_encode(data, tmp_path):
     succeeds("encode", "m.npz", "x.csv", "--out", "codes.npy")
     net = Network.load("m.npz")
     assert_allclose(parameters(Network.load("c.npz")), parameters(net), atol=1e-6)
+    assert Network.load("c.npz").columns == ("p",) * 16
     assert_allclose(np.load("codes.npy"), net.encode(data), atol=1e-9)
     assert (abs(net.decode(net.encode(data)) - data).mean(axis=0) < 0.3 * data.std(axis=0)).all()
     assert Image.open("m-training.png").width > 600 and not list(tmp_path.glob("*.checkpoint"))

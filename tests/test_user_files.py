@@ -72,6 +72,7 @@ def table(tmp_path, text, **options):
         'Report,,\na,b,c\n"1.5", 20 ,3\n4,5.25,6\n',
         "a,b,c,\n1.5,20,3,\n4,5.25,6,\n",
         'a,b,c\n"r1",1.5,20,3\n"r2",4,5.25,6\n',
+        "label,a,b,c\nx,1.5,20,3\ny,4,5.25,6\nTotal,5.5,25.25,9\n",
         "sep=;\na;b;c\n1.5;20;3\n4;5.25;6\n",
     ],
 )
@@ -89,6 +90,7 @@ def test_tables_as_people_save_them(text, tmp_path):
         ("a,b\n5,2\n3,\n", "line 3, column 2"),
         ("a,b\n5,2\n3,inf\n", "holds 'inf'"),
         ("5,x,3\n4,5,6\n", "line 1 holds 'x'.*--header"),
+        ("#DIV/0!,2,3\n4,5,6\n", "line 1 holds '#DIV/0!'"),
         ("0,1,2\n4,5,6\n", "--no-header"),
         ("a;b\n1,234;5\n2,500;6\n", "--decimal"),
         ("a,b\n", "no rows"),
@@ -99,6 +101,14 @@ def test_tables_as_people_save_them(text, tmp_path):
 def test_ambiguous_tables_name_the_place(text, message, tmp_path):
     with pytest.raises(UserError, match=message):
         table(tmp_path, text)
+
+
+def test_columns_are_matched_to_the_models_by_name(tmp_path):
+    (tmp_path / "t.csv").write_text("B,a\n7,5\n")
+    data = read_data(tmp_path / "t.csv")
+    assert (data.in_order(["a", "b"]).tolist(), data.in_order([]).tolist()) == ([[5, 7]], [[7, 5]])
+    with pytest.raises(UserError, match="lacks the model's columns c"):
+        data.in_order(["a", "c"])
 
 
 def test_options_settle_ambiguity(tmp_path):

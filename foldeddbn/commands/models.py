@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,7 @@ def _train(
     if leader:
         from ..report.pictures import training_picture
 
-        run.network.save(out)
+        replace(run.network, columns=tuple(data.columns)).save(out)
         checkpoint.unlink()
         training_picture(picture, run, job.history.held_out, job.held_out or job.rows, data.shape)
     if errors := job.history.held_out:
@@ -82,7 +83,10 @@ def encode(model: Path, path: Path, reading: dict[str, Any], device: str, out: P
         raise UserError(f"Cannot write {out}: the codes are a .npy file.")
     require_writable(out, model, path)
     net = Network.load(model)
-    rows, backend = net.rows(read_data(path, **reading).X), open_backend(device, net.dtype)
+    rows, backend = (
+        net.rows(read_data(path, **reading).in_order(net.columns)),
+        open_backend(device, net.dtype),
+    )
     sample = rows.take(slice(None, None, len(rows) // 1000 + 1))
     if not net.gaussian and abs(sample.scaled()).max() > FAR_OUTSIDE:
         low, span = rows.scaling.offset[0], rows.scaling.span[0]

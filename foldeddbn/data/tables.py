@@ -17,6 +17,7 @@ from ..errors import UserError, require_memory
 from ..inputs import Array
 
 NOT_FEATURES = re.compile(r"(labels?|class|target|index|idx|id|unnamed: \d+)", re.IGNORECASE)
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 HEAD_ROWS = 60
 Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
@@ -99,7 +100,7 @@ def _split_head(path: Path, head: list[Row], header: bool | None) -> tuple[list[
     def is_title(cells: list[str]) -> bool:
         words = [cell for cell in cells if cell]
         return not _number(words[0]) and (
-            words[0].startswith("#") or len(words) < max(filled - 1, min(filled, 2))
+            words[0].split()[0] == "#" or len(words) < max(filled - 1, min(filled, 2))
         )
 
     rows = head[next((i for i, (_, cells) in enumerate(head) if not is_title(cells)), 0) :]
@@ -161,8 +162,8 @@ def _explain(
     return UserError(f"{path} is not a table of finite numbers: check --delimiter and its quotes.")
 
 
-def read_table(path: Path, options: TableOptions) -> tuple[Array, list[str]]:
-    """The numbers, and the names of the columns that were left out."""
+def read_table(path: Path, options: TableOptions) -> tuple[Array, list[str], list[str]]:
+    """The numbers, their columns' names if there is a header, and what was left out."""
     delimiter = (options.delimiter or _delimiter(path, options.skip_rows)).replace("\\t", "\t")
     head = list(islice(_rows(path, delimiter, options.skip_rows), HEAD_ROWS))
     names, body = _split_head(path, head, options.header)
@@ -184,6 +185,7 @@ def read_table(path: Path, options: TableOptions) -> tuple[Array, list[str]]:
         spare,
         *(i for i in dropped if not (names[i] or any("".join(c[i : i + 1]) for _, c in body))),
     ]
+    left_out = [names[i] or f"column {i + 1}" for i in sorted(dropped) if i not in blank]
     try:
         with warnings.catch_warnings(action="ignore"):
             frame = pd.read_csv(
@@ -196,10 +198,12 @@ def read_table(path: Path, options: TableOptions) -> tuple[Array, list[str]]:
             frame = frame.dropna(how="all")
         if any(body[0][1][width:]) or frame[blank].notna().any(axis=None):
             raise ValueError("a row is too long")
+        if any(TOTAL.fullmatch(str(frame[i].iloc[-1]).strip()) for i in dropped):
+            frame, left_out = frame.iloc[:-1], [*left_out, "the last row, a total"]
         X = frame[used].to_numpy()
         X = X if X.dtype.kind in "iu" else X.astype("f8", copy=False)
         if X.dtype.kind == "f" and not np.isfinite(X).all():
             raise ValueError("a cell is empty")
     except ValueError:
         raise _explain(path, _rows(path, delimiter, skip), names, used, decimal) from None
-    return X, [names[i] or f"column {i + 1}" for i in sorted(dropped) if i not in blank]
+    return X, [names[i] for i in used] if any(names) else [], left_out

@@ -4,7 +4,8 @@ import math
 import re
 import warnings
 import zipfile
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,17 @@ TABLES = (".csv", ".tsv", ".txt", ".tab")
 class Data:
     X: Array
     shape: tuple[int, ...]  # of one sample, before it was flattened
-    left_out: list[str] = field(default_factory=list)  # columns of a table
+    columns: list[str]  # from a table's header
+    left_out: list[str]
+
+    def in_order(self, columns: Sequence[str]) -> Array:
+        """`X` for a model that was trained on `columns`. Unrelated names leave it as it is."""
+        ours, theirs = ([name.lower() for name in names] for names in (self.columns, columns))
+        if ours == theirs or set(ours).isdisjoint(theirs) or len(set(theirs)) < len(theirs):
+            return self.X
+        if missing := [name for name in columns if name.lower() not in ours]:
+            raise UserError(f"The data lacks the model's columns {', '.join(missing[:9])}.")
+        return np.ascontiguousarray(self.X[:, [ours.index(name) for name in theirs]])
 
 
 def read_mat(path: Path) -> dict[str, Any]:
@@ -119,7 +130,7 @@ def read_data(
     path: Path, variable: str | None = None, sample_axis: int | None = None, **table: Any
 ) -> Data:
     """A .npy file is memory-mapped. `table` takes the fields of `TableOptions`."""
-    suffix, left_out = path.suffix.lower(), list[str]()
+    suffix, columns, left_out = path.suffix.lower(), list[str](), list[str]()
     with reading(path, "data"), np.errstate(invalid="ignore"):
         path.stat()
         if path.is_dir():
@@ -131,7 +142,7 @@ def read_data(
         elif suffix in TABLES:
             from .tables import TableOptions, read_table
 
-            X, left_out = read_table(path, TableOptions(**table))
+            X, columns, left_out = read_table(path, TableOptions(**table))
         elif re.search(r"idx|ubyte", path.name.lower()):
             X = read_idx(path)
         else:
@@ -150,4 +161,6 @@ def read_data(
             X = as_matrix(X.reshape(len(X), math.prod(shape)))
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
-        return Data(unmistakable(X if isinstance(X, np.memmap) else _compact(X)), shape, left_out)
+        return Data(
+            unmistakable(X if isinstance(X, np.memmap) else _compact(X)), shape, columns, left_out
+        )
