@@ -181,7 +181,7 @@ def train(
     ignore: Ignore = None,
 ) -> None:
     """Train on your data. The same command resumes it. Runs data-parallel under mpiexec."""
-    options = locals() | {"layers": _sizes(layers)}
+    options: dict[str, Any] = locals() | {"layers": _sizes(layers)}
     from .commands.models import train
     from .fitting import Settings
 

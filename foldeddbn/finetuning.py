@@ -108,7 +108,8 @@ class FineTuner(Trainer):
         run, probe = self.snapshot(), self.rows.take(slice(None, None, len(self.rows) // 128 + 1))
         before, after = (net.error_on(probe, self.backend) for net in (origin, run.network))
         limit = 1.5 * max(before, probe.scaled().var(axis=0).sum())  # worse than the mean row
-        if after > limit:
+        steps = len(run.errors) * -(-len(self.rows) // self.batch)
+        if after > limit and steps > 2:  # a step or two may overshoot
             worse = (i + 1 for i, error in enumerate(run.errors) if error > limit)
             raise DivergenceError(self.stage, next(worse, self.epochs_done))
         return run

@@ -30,6 +30,8 @@ def train(path: Path, reading: dict[str, Any], settings: Settings, seed: int, ou
     from ..mpi import MpiTeam
 
     team = MpiTeam()
+    if team.size == 1:
+        raise UserError("The ranks cannot see each other: use the launcher of mpi4py's own MPI.")
     try:
         _train(path, reading, settings, seed, out, team)
     except Exception as error:

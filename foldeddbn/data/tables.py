@@ -17,6 +17,7 @@ from ..errors import UserError, require_memory
 from ..inputs import Array
 
 NOT_FEATURES = re.compile(r"(labels?|class|target|index|idx|id|unnamed: \d+)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")  # with any marks
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 HEAD_ROWS = 60
 Row = tuple[int, list[str]]  # the line on which it ends, and its cells
@@ -34,7 +35,7 @@ class TableOptions:
 
 
 def _number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", cell))
+    return bool(NUMBER.fullmatch(cell))
 
 
 def _rows(path: Path, delimiter: str, skip: int) -> Iterator[Row]:
@@ -200,8 +201,9 @@ def read_table(path: Path, options: TableOptions) -> tuple[Array, list[str], lis
             raise ValueError("a row is too long")
         if any(TOTAL.fullmatch(str(frame[i].iloc[-1]).strip()) for i in dropped):
             frame, left_out = frame.iloc[:-1], [*left_out, "the last row, a total"]
-        X = frame[used].to_numpy()
-        X = X if X.dtype.kind in "iu" else X.astype("f8", copy=False)
+        columns = [frame[i].to_numpy() for i in used]
+        bytes_ = all(c.dtype.kind == "i" and np.bitwise_or.reduce(c) >> 8 == 0 for c in columns)
+        X = np.array(columns, "u1" if bytes_ else "f8").T
         if X.dtype.kind == "f" and not np.isfinite(X).all():
             raise ValueError("a cell is empty")
     except ValueError:
