@@ -57,7 +57,7 @@ def _verdicts(latest: Latest, machine: str) -> Iterator[list[str]]:
             value, verdict, basis = (
                 NOT_MEASURED,
                 "not tested",
-                f"run `foldeddbn replicate {network}`",
+                f"needs foldeddbn replicate {network}",
             )
             if run and (error := run.value(moment)) > 0:
                 value, basis = f"{error:.4f}", f"{run.params['precision']}; {run.source}"

@@ -108,7 +108,7 @@ def complexity(latest: Latest) -> Iterator[Section]:
     fits, rows = _fits(latest), []
     for (machine, device), fit in fits.items():
         misses = [abs(fit.model.predict(cell) / cell.value("overall") - 1) for cell in fit.unseen]
-        costs = ", ".join(number(cost, 3) for cost in fit.model.costs)
+        costs = "; ".join(number(cost, 3) for cost in fit.model.costs)
         rows.append(
             [
                 machine,
@@ -128,7 +128,7 @@ def complexity(latest: Latest) -> Iterator[Section]:
     columns = [
         "Machine",
         "Device",
-        "a, b, c, d",
+        "a; b; c; d",
         "Unseen shapes",
         "Median miss",
         "Worst miss",

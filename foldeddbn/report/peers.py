@@ -91,15 +91,15 @@ def _chart(machine: str, ratios: list[Ratio]) -> Figure:
         markersize=14,
         label="target",
     )
-    for place, ratio in enumerate(ratios):
-        text = f"{ratio.value:.2f}×" + f"  ({ratio.remark})" * ("GEMM" in ratio.remark)
-        anchor = (max(ratio.value, ratio.target, 1), place)
-        axes.annotate(text, anchor, (5, 0), textcoords="offset points", va="center", fontsize=8)
+    labels = [f"{ratio.value:.2f}×\n{ratio.remark}".strip() for ratio in ratios]
+    values_side = axes.secondary_yaxis("right")
+    values_side.set_yticks(places, labels, fontsize=8)
+    values_side.tick_params(length=0)
+    values_side.spines["right"].set_visible(False)
     plain_log(axes, "x", 2)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xlim(
-        min(0.7, 0.85 * min(values)), max(16, 2.5 * max(max(r.value, r.target) for r in ratios))
-    )
+    axes.set_xlim(min(0.7, 0.85 * min(values)), 1.3 * max(4, *values, *(r.target for r in ratios)))
+    axes.grid(axis="x")
     axes.set_yticks(
         places, [f"{ratio.work}\nagainst {ratio.rival}" for ratio in ratios], fontsize=8
     )

@@ -234,6 +234,12 @@ def other_work(latest: Latest) -> Section:
     )
 
 
+def _named(cells: list[Cell]) -> str:
+    if len(cells) == 1:
+        return f"{cells[0].benchmark}: {', '.join(map(str, cells[0].params.values()))}"
+    return f"{len(cells)} cells of {', '.join(sorted({cell.benchmark for cell in cells}))}"
+
+
 def machines(latest: Latest) -> Iterator[Section]:
     described, remarks = [], []
     for machine in latest.machines:
@@ -247,7 +253,7 @@ def machines(latest: Latest) -> Iterator[Section]:
             f"{k.replace('_', ' ')} {v}" for k, v in facts.items() if v and k not in ("cpu", "gpu")
         )
         described.append([machine, facts.get("cpu", ""), facts.get("gpu", "none"), listed])
-        found: dict[tuple[str, str], set[str]] = {}
+        found: dict[tuple[str, str], dict[tuple[str, str], Cell]] = {}
         for cell in cells:
             said = [("warning", text) for text in cell.notes.get("warnings", ())]
             said += [
@@ -256,10 +262,10 @@ def machines(latest: Latest) -> Iterator[Section]:
                 if r.status == "failed" or isinstance(r.reason, str)
             ]
             for kind, text in said:
-                found.setdefault((kind, text), set()).add(cell.benchmark.partition(".")[2])
+                found.setdefault((kind, text), {})[cell.benchmark, repr(cell.params)] = cell
         remarks += [
-            [machine, kind, ", ".join(sorted(names)), text]
-            for (kind, text), names in sorted(found.items())
+            [machine, kind, _named(list(group.values())), text]
+            for (kind, text), group in sorted(found.items())
         ]
     text = f"As recorded with the results. The paper used a {PAPER['cpu']} and a {PAPER['gpu']}."
     yield Section("Machines", text, ["Machine", "CPU", "GPU", "Loaded at run time"], described)
