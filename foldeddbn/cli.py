@@ -155,7 +155,9 @@ def info() -> None:
 def train(
     data: DataPath,
     out: Annotated[Path, Option(help="The model: .npz, or .mat in Hinton's layout.")],
-    layers: Annotated[str, Option(help="Hidden sizes; the last is the code.")] = "1000,500,250,30",
+    layers: Annotated[
+        str | None, Option(help="Hidden sizes, then the code. [default: by size]")
+    ] = None,
     epochs: Annotated[int | None, Option(help="Of fine-tuning. [default: by size]")] = None,
     seed: int = 0,
     pretrain_epochs: Annotated[
@@ -181,7 +183,7 @@ def train(
     ignore: Ignore = None,
 ) -> None:
     """Train on your data. The same command resumes it. Runs data-parallel under mpiexec."""
-    options: dict[str, Any] = locals() | {"layers": _sizes(layers)}
+    options: dict[str, Any] = locals() | {"layers": None if layers is None else _sizes(layers)}
     from .commands.models import train
     from .fitting import Settings
 

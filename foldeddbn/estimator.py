@@ -29,7 +29,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def __init__(
         self,
-        layers: Sequence[int] = (1000, 500, 250, 30),
+        layers: Sequence[int] | None = None,
         *,
         epochs: int | None = None,
         pretrain_epochs: int | None = None,
@@ -74,7 +74,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._seed = int(state if whole else check_random_state(state).randint(2**31))
         job = make_job(self._checked(X, reset=True), settings, self._seed)
         self._keep(job.train())
-        self.held_out_errors_, self._n_features_out = job.history.held_out, settings.layers[-1]
+        self.held_out_errors_, self._n_features_out = job.history.held_out, job.start.sizes[-1]
         self._online = Run(self.network_)
         return self
 

@@ -20,9 +20,9 @@ ENOUGH_ROWS, ENOUGH_NUMBERS, MOST_COPIES = 30_000, 2**26, 25
 
 @dataclass(frozen=True)
 class Settings:
-    """None means: choose by the number of rows."""
+    """None means: choose by the size of the data."""
 
-    layers: Sequence[int]
+    layers: Sequence[int] | None = None
     epochs: int | None = None
     pretrain_epochs: int | None = None
     batch_size: int | None = None
@@ -34,6 +34,13 @@ class Settings:
     dtype: str = "float32"
     launch: str = "plain"
     swap_noise: float = 0.07
+
+    def sizes(self, width: int) -> tuple[int, ...]:
+        """The paper's network for images. It trains poorly on narrow data, which gets less."""
+        if self.layers is not None:
+            return (width, *self.layers)
+        hidden = (1000, 500, 250) if width >= 500 else (256, 128)
+        return (width, *hidden, int(np.clip(width // 2, 1, 30)))
 
     def recipe(self, rows: int) -> Recipe:
         """A small set gets smaller batches and more epochs, for about as many steps."""
@@ -73,7 +80,7 @@ def make_job(
         if not 0 <= getattr(settings, name) < 1:
             raise UserError(f"{name} must be in [0, 1), not {getattr(settings, name)!r}.")
     backend = open_backend(settings.device, settings.dtype, settings.launch, team)
-    net = initial_network((X.shape[1], *settings.layers), seed, backend.dtype)
+    net = initial_network(settings.sizes(X.shape[1]), seed, backend.dtype)
     scaling, gaussian = choose_scaling(X, settings.scaling, team)
     net = replace(net, scaling=scaling, gaussian=gaussian)
     rows, held_out = Rows.of(X, scaling), None

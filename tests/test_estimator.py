@@ -23,12 +23,13 @@ def test_scikit_learns_checks(estimator, check):
 
 @pytest.mark.parametrize(
     ("X", "layers"),
-    [(load_digits().data, (256, 128, 30)), (scale(load_breast_cancer().data), (128, 64, 2))],
+    [(load_digits().data, None), (scale(load_breast_cancer().data), (128, 64, 2))],
     ids=["digits", "unbounded"],
 )
 def test_the_defaults_beat_pca_on_held_out_rows(X, layers):
     train, test = train_test_split(X, random_state=1)
-    models = FoldedDBN(layers, random_state=1).fit(train), PCA(layers[-1]).fit(train)
+    model = FoldedDBN(layers, random_state=1).fit(train)
+    models = model, PCA(model.network_.sizes[-1]).fit(train)
     ours, pca = (((m.inverse_transform(m.transform(test)) - test) ** 2).mean() for m in models)
     assert ours < pca
 

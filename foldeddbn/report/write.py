@@ -1,6 +1,7 @@
 """Puts the report together and writes its files."""
 
 import base64
+import gc
 from pathlib import Path
 
 import pandas as pd
@@ -23,7 +24,11 @@ def _plain(title: str, frame: pd.DataFrame) -> str:
 
 def write_report(results: Path, out: Path, machine: str | None = None) -> str:
     """Returns the tables as text for a terminal: `machine`'s, or else the newest machines'."""
-    latest = Latest(load_results(results))
+    gc.disable()  # a long history is millions of small objects, which it would scan over and over
+    try:
+        latest = Latest(load_results(results))
+    finally:
+        gc.enable()
     shown = [machine] if machine in latest.machines else latest.machines[:MOST_MACHINES]
     files: dict[str, bytes] = {}
     texts, printed, images = {}, [], {}
