@@ -193,6 +193,7 @@ def test_reproduce_continues_after_ctrl_c(project):
         stdout=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # if CI ignores it
     ) as first:
         assert any("[2/2]" in text for text in first.stdout)
         os.killpg(first.pid, signal.SIGINT)

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -57,11 +58,11 @@ class Cell:
     params: dict[str, Any]
     rows: dict[str, Row] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def measured(self) -> bool:
         return any(map(has_value, self.rows.values()))
 
-    @property
+    @cached_property
     def notes(self) -> dict[str, Any]:
         return dict(max(self.rows.values(), key=has_value).notes) if self.rows else {}
 

@@ -45,8 +45,8 @@ def plain_log(axes: Any, which: str, base: int = 10) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def rendered(figure: Figure, kind: str) -> bytes:
+def rendered(figure: Figure, kind: str, dpi: int = 150) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=250, metadata=UNDATED[kind])
+    figure.savefig(buffer, format=kind, dpi=dpi, metadata=UNDATED[kind])
     figure.set_layout_engine("none")  # the layout is settled, and is the slow part
     return buffer.getvalue()

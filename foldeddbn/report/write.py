@@ -49,7 +49,8 @@ def write_report(results: Path, out: Path, machine: str | None = None) -> str:
             *speed.machines(latest),
         ]
         for name, figure in (item for section in sections for item in section.figures.items()):
-            files[f"{name}.png"], svg = rendered(figure, "png"), rendered(figure, "svg")
+            svg = rendered(figure, "svg")
+            files[f"{name}.png"] = rendered(figure, "png", 300 if name == "figure4" else 150)
             images[name] = base64.b64encode(svg).decode()
             if name == "figure4":
                 files |= {"figure4.svg": svg, "figure4.pdf": rendered(figure, "pdf")}
