@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from conftest import pixels
 
 from benchmarks.peers import contests, race
+from conftest import pixels
 from foldeddbn.data import paper, warps
 from foldeddbn.measure import learning, memory, sampling
 

@@ -103,9 +103,11 @@ def _chart(machine: str, ratios: list[Ratio]) -> Figure:
     axes.set_yticks(
         places, [f"{ratio.work}\nagainst {ratio.rival}" for ratio in ratios], fontsize=8
     )
-    axes.set(xlabel="The rival's time over ours (below 1 is a loss)", title=machine)
+    axes.set(
+        xlabel="The rival's time over ours (below 1 is a loss; a black mark is the target)",
+        title=machine,
+    )
     axes.invert_yaxis()
-    axes.legend(loc="upper right")
     return figure
 
 
