@@ -16,7 +16,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         if self.target_name == "wheel":
             include[str(root / "benchmarks")] = "foldeddbn/_suite/benchmarks"
             include[str(root / "asv.conf.json")] = "foldeddbn/_suite/asv.conf.json"
-        if revision := runpy.run_path(str(root / "foldeddbn/harness/revision.py"))["current"]():
+        if revision := runpy.run_path(str(root / "foldeddbn/host/revision.py"))["current"]():
             self.folder = tempfile.TemporaryDirectory()
             stamp = Path(self.folder.name, "COMMIT")
             stamp.write_text(revision.stamp())

@@ -34,7 +34,7 @@ def install(extras: list[str]) -> None:
 def main(command: str = "--help", *args: str) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("foldeddbn needs Python 3.11 or newer.")
-    cuda = runpy.run_path(str(ROOT / "foldeddbn/harness/cards.py"))["cuda_extras"]()
+    cuda = runpy.run_path(str(ROOT / "foldeddbn/host/cards.py"))["cuda_extras"]()
     install(cuda + ["test"] * (command in ("test", "gpu-suite")))
     program = {"test": ["pytest"], "asv": ["asv"]}.get(command, ["foldeddbn", command])
     child = subprocess.Popen(

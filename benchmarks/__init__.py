@@ -1,4 +1,10 @@
-"""The asv suite. Each `measure` imports what it needs, as asv loads this for every cell."""
+"""The asv suite. asv runs this folder against any commit's package, so the names that it uses
+there must stay."""
+
+from collections.abc import Callable
+from inspect import signature
+from pkgutil import resolve_name
+from typing import Any
 
 NETWORKS = ("mnist", "olivetti")
 DEVICES = ("cpu", "gpu")
@@ -6,3 +12,17 @@ PAPER_PRECISIONS = ("float32", "float64")
 PRECISIONS = (*PAPER_PRECISIONS, "tf32", "bfloat16")
 LAUNCHES = ("plain", "graph")
 PHASES = dict.fromkeys(("fp", "bp", "wu", "overall"), "seconds")
+
+
+def call(name: str, **fixed: Any) -> Callable[..., Any]:
+    """A `measure` that gives the function `name` those arguments that it takes.
+
+    It is imported late, as asv loads the whole suite for every cell.
+    """
+
+    def measure(self: object, **given: Any) -> Any:
+        function = resolve_name(name)
+        taken = signature(function).parameters
+        return function(**fixed, **{key: given[key] for key in given if key in taken})
+
+    return measure

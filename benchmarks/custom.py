@@ -1,34 +1,27 @@
-"""A user's own network, when `foldeddbn reproduce --layers` has described one.
-
-Each network is a benchmark of its own name, so it disturbs no other series.
-"""
+"""Users' own networks. Each is a benchmark of its own name, so it disturbs no other series."""
 
 import json
 import os
 from typing import Any
 
-from foldeddbn.harness.benchmark import DEFAULT, Benchmark
-from foldeddbn.measure import NETWORK, Measurement
+from foldeddbn.harness.benchmark import DEFAULT, NEVER, Benchmark
 
-from . import DEVICES, PAPER_PRECISIONS, PHASES
+from . import DEVICES, PAPER_PRECISIONS, PHASES, call
 
 
-def _define(name: str, **network: Any) -> None:
-    def measure(self: Benchmark, **cell: Any) -> Measurement:
-        from foldeddbn.measure.epochs import custom_epoch
-
-        return custom_epoch(**network, **cell)
-
+def _define(name: str, network: dict[str, Any]) -> type:
+    """Only the network that `reproduce --layers` has just described can run."""
     members = {
         "__module__": __name__,
         "version": "1",
         "axes": {"device": DEVICES, "precision": PAPER_PRECISIONS},
         "series": PHASES,
-        "tier": lambda self, cell: DEFAULT,
-        "measure": measure,
+        "tier": lambda self, cell: DEFAULT if network else NEVER,
+        "measure": call("foldeddbn.measure.epochs:custom_epoch", **network),
     }
-    globals()[name] = type(name, (Benchmark,), members)
+    return type(name, (Benchmark,), members)
 
 
-if NETWORK in os.environ:
-    _define(**json.loads(os.environ[NETWORK]))
+# This is `Options.networks`, which not every commit's package has. asv finds classes by name.
+for _name, _network in json.loads(os.environ.get("FOLDEDDBN_NETWORKS", "{}")).items():
+    globals()[_name] = _define(_name, _network)

@@ -3,9 +3,8 @@
 from typing import Any
 
 from foldeddbn.harness.benchmark import Benchmark
-from foldeddbn.measure import Measurement
 
-from . import DEVICES, NETWORKS, PAPER_PRECISIONS
+from . import DEVICES, NETWORKS, PAPER_PRECISIONS, call
 
 
 class Replicate(Benchmark):
@@ -13,16 +12,11 @@ class Replicate(Benchmark):
     timeout = 7 * 24 * 3600
     axes = {"network": NETWORKS, "device": DEVICES, "precision": PAPER_PRECISIONS}
     series = dict.fromkeys(("before", "after", "test"), "error") | {"seconds": "seconds"}
+    measure = call("foldeddbn.measure.replication:replicate")
 
     def cost(self, cell: dict[str, Any]) -> float:
-        return (700 if cell["network"] == "mnist" else 3300) * (
-            1 + (cell["precision"] == "float64")
-        )
-
-    def measure(self, network: str, device: str, precision: str) -> Measurement:
-        from foldeddbn.measure.learning import replicate
-
-        return replicate(network, device, precision)
+        single = 700 if cell["network"] == "mnist" else 3300
+        return 2 * single if cell["precision"] == "float64" else single
 
 
 class Folding(Benchmark):
@@ -33,25 +27,13 @@ class Folding(Benchmark):
         for update in ("unfolded", "decoder", "exact")
         for unit in ("seconds", "bytes", "error")
     }
-
-    def cost(self, cell: dict[str, Any]) -> float:
-        return 240
-
-    def measure(self, optimizer: str) -> Measurement:
-        from foldeddbn.measure.learning import folding
-
-        return folding(optimizer)
+    measure = call("foldeddbn.measure.learning:folding")
+    rough_seconds = 240
 
 
 class Best(Benchmark):
     version = "1"
     axes = {"device": DEVICES}
     series = {"error": "error", "seconds": "seconds"}
-
-    def cost(self, cell: dict[str, Any]) -> float:
-        return 450
-
-    def measure(self, device: str) -> Measurement:
-        from foldeddbn.measure.learning import best_error
-
-        return best_error(device)
+    measure = call("foldeddbn.measure.learning:best_error")
+    rough_seconds = 450

@@ -3,9 +3,10 @@
 from typing import Any
 
 from foldeddbn.harness.benchmark import DEFAULT, OPT_IN, Benchmark
-from foldeddbn.measure import Measurement
 
-from . import DEVICES, LAUNCHES, NETWORKS, PAPER_PRECISIONS, PHASES, PRECISIONS
+from . import DEVICES, LAUNCHES, NETWORKS, PAPER_PRECISIONS, PHASES, PRECISIONS, call
+
+HALF_OCTAVES = [round(64 * 2 ** (i / 2)) for i in range(17)]
 
 
 def _tier(cell: dict[str, Any]) -> str:
@@ -16,21 +17,13 @@ def _tier(cell: dict[str, Any]) -> str:
 
 class Gemm(Benchmark):
     version = "1"
-    axes = {
-        "n": [round(64 * 2 ** (i / 2)) for i in range(17)],
-        "device": DEVICES,
-        "precision": PRECISIONS,
-    }
+    axes = {"n": HALF_OCTAVES, "device": DEVICES, "precision": PRECISIONS}
     series = {"seconds": "seconds"}
     tier = staticmethod(_tier)
+    measure = call("foldeddbn.measure.products:gemm")
 
     def cost(self, cell: dict[str, Any]) -> float:
         return float(2 + (cell["n"] < 6000) * cell["n"] ** 3 / 1.2e10)
-
-    def measure(self, **cell: Any) -> Measurement:
-        from foldeddbn.measure.products import gemm
-
-        return gemm(**cell)
 
 
 class Epoch(Benchmark):
@@ -44,14 +37,10 @@ class Epoch(Benchmark):
     }
     series = PHASES
     tier = staticmethod(_tier)
+    measure = call("foldeddbn.measure.epochs:paper_epoch")
 
     def cost(self, cell: dict[str, Any]) -> float:
         return (25 if cell["network"] == "mnist" else 110) * (1 + (cell["precision"] == "float64"))
-
-    def measure(self, **cell: Any) -> Measurement:
-        from foldeddbn.measure.epochs import paper_epoch
-
-        return paper_epoch(**cell)
 
 
 class Rbm(Benchmark):
@@ -59,14 +48,8 @@ class Rbm(Benchmark):
     axes = {"device": DEVICES, "precision": PRECISIONS, "launch": LAUNCHES}
     series = {"overall": "seconds"}
     tier = staticmethod(_tier)
-
-    def cost(self, cell: dict[str, Any]) -> float:
-        return 25
-
-    def measure(self, **cell: Any) -> Measurement:
-        from foldeddbn.measure.epochs import rbm_epoch
-
-        return rbm_epoch(**cell)
+    measure = call("foldeddbn.measure.epochs:rbm_epoch")
+    rough_seconds = 25
 
 
 class Encode(Benchmark):
@@ -74,11 +57,7 @@ class Encode(Benchmark):
     axes = {"device": DEVICES, "precision": PAPER_PRECISIONS}
     series = {"seconds": "seconds"}
     tier = staticmethod(_tier)
-
-    def measure(self, **cell: Any) -> Measurement:
-        from foldeddbn.measure.epochs import encoding
-
-        return encoding(**cell)
+    measure = call("foldeddbn.measure.epochs:encoding")
 
 
 class Memory(Benchmark):
@@ -86,14 +65,8 @@ class Memory(Benchmark):
     axes = {"network": NETWORKS, "precision": PAPER_PRECISIONS}
     series = {"bytes": "bytes"}
     tier = staticmethod(_tier)
-
-    def cost(self, cell: dict[str, Any]) -> float:
-        return 4
-
-    def measure(self, **cell: Any) -> Measurement:
-        from foldeddbn.measure.memory import peak_memory
-
-        return peak_memory(**cell)
+    measure = call("foldeddbn.measure.memory:peak_memory")
+    rough_seconds = 4
 
 
 class Relative(Benchmark):
@@ -103,8 +76,4 @@ class Relative(Benchmark):
     axes = {"network": ("mnist",)}
     series = dict.fromkeys(("fp", "bp", "wu"), "yardsticks")
     tier = staticmethod(_tier)
-
-    def measure(self, network: str) -> Measurement:
-        from foldeddbn.measure.epochs import relative_phases
-
-        return relative_phases()
+    measure = call("foldeddbn.measure.epochs:relative_phases")

@@ -3,30 +3,41 @@
 Names load on first use: asv's plugin and `foldeddbn --help` must start without NumPy.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .errors import DivergenceError, UserError
-    from .finetuning import finetune
-    from .inputs import Scaling
-    from .loop import Run
-    from .network import Network
-    from .rbm import pretrain
-    from .recipes import Recipe
+    from .core.finetuning import finetune as finetune
+    from .core.network import Network as Network
+    from .core.rbm import pretrain as pretrain
+    from .core.recipes import Recipe as Recipe
+    from .core.trainer import Run as Run
+    from .errors import DivergenceError as DivergenceError
+    from .errors import UserError as UserError
+    from .rows import Scaling as Scaling
 
-__all__ = [
-    "DivergenceError", "Network", "Recipe", "Run", "Scaling", "UserError", "finetune", "pretrain",
-]  # fmt: skip
+_HOMES = {
+    "DivergenceError": ".errors",
+    "Network": ".core.network",
+    "Recipe": ".core.recipes",
+    "Run": ".core.trainer",
+    "Scaling": ".rows",
+    "UserError": ".errors",
+    "finetune": ".core.finetuning",
+    "pretrain": ".core.rbm",
+}
+__all__ = list(_HOMES)
 
-_MODULES = ("errors", "inputs", "recipes", "network", "loop", "rbm", "finetuning")
+# Pickles of release 0.1.0 look for their classes in these modules, and now find them here.
+for _pickled in ("inputs", "loop", "network", "recipes"):
+    sys.modules[f"{__name__}.{_pickled}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = (import_module(f".{module}", __name__) for module in _MODULES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    return getattr(import_module(_HOMES[name], __name__), name)
 
 
 def __dir__() -> list[str]:

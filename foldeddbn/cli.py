@@ -1,13 +1,17 @@
 """The `foldeddbn` command: its options. The work is in `commands`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from .commands.option_groups import with_file_options, with_settings
+from .data.file_options import FileOptions
 from .errors import UserError
+from .training.settings import Settings
 
 app = typer.Typer(
     help="Reproduce 'A Fast Deep Learning System Using GPU', or train a folded DBN on your data.",
@@ -20,59 +24,30 @@ app = typer.Typer(
 Out = Annotated[Path, Option(metavar="DIR", help="Where results/, plots/ and html/ go.")]
 Offline = Annotated[bool, Option("--offline", help="Download nothing.")]
 Device = Annotated[str, Option(help="cpu or gpu.")]
-Dtype = Annotated[str, Option(help="float32 or float64; on a GPU also tf32 or bfloat16.")]
-DataPath = Annotated[
-    Path, Argument(help=".npy, .npz, .mat, IDX, .csv, .tsv or a folder of images.")
-]
-Variable = Annotated[str | None, Option(help="The matrix to take from a .mat or .npz file.")]
-SampleAxis = Annotated[int | None, Option(help="The axis that counts samples. [default: 0]")]
-Delimiter = Annotated[str | None, Option(help="What separates a table's cells.")]
-Decimal = Annotated[str | None, Option(help="A table's decimal mark: '.' or ','.")]
-Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a table has one.")]
-SkipRows = Annotated[int, Option(min=0, help="Lines to skip at the top of a table.")]
-Ignore = Annotated[
-    list[str] | None,
-    Option(help="A column to leave out, by name or number from 1. Repeatable. 'none' keeps all."),
-]
-READING = ("variable", "sample_axis", "delimiter", "decimal", "header", "skip_rows", "ignore")
-
-
-def _reading(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in READING if options[name] is not None}
+DataPath = Annotated[Path, Argument(help=".npy, .npz, .mat, IDX, .csv, .tsv or an image folder.")]
+OWN_LAYERS = "Time your own network. Without --data, start with the input size."
 
 
 def _sizes(layers: str) -> list[int]:
     parts = [part.strip() for part in layers.split(",")]
     if not all(part.isdecimal() and int(part) > 0 for part in parts):
-        raise UserError(
-            f"--layers takes positive whole numbers such as 500,250,30, not {layers!r}."
-        )
+        raise UserError(f"--layers takes positive sizes such as 500,250,30, not {layers!r}.")
     return [int(part) for part in parts]
 
 
 @app.command()
+@with_file_options
 def reproduce(
+    reading: FileOptions,
     quick: Annotated[bool, Option("--quick", help="An estimate in a minute, kept apart.")] = False,
     full: Annotated[bool, Option("--full", help="No time budgets, and every benchmark.")] = False,
     offline: Offline = False,
     out: Out = Path(),
-    layers: Annotated[
-        str | None, Option(help="Time your own network. Without --data, start with the input size.")
-    ] = None,
-    batch_size: Annotated[
-        int | None, Option(min=1, help="For your network. [default: 100]")
-    ] = None,
-    data: Annotated[Path | None, Option(help="For your network. [default: noise]")] = None,
-    variable: Variable = None,
-    sample_axis: SampleAxis = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    skip_rows: SkipRows = 0,
-    ignore: Ignore = None,
+    layers: Annotated[str | None, Option(help=OWN_LAYERS)] = None,
+    batch_size: Annotated[int | None, Option(min=1, help="For it. [default: 100]")] = None,
+    data: Annotated[Path | None, Option(help="For it. [default: noise]")] = None,
 ) -> None:
     """Fetch the data, run asv, and make Figure 4, Tables III and IV, the report and asv's site."""
-    reading = _reading(locals())
     from .commands import benchmarking
 
     if quick and full:
@@ -116,12 +91,11 @@ def merge(
     results: Annotated[Path, Option(metavar="DIR")] = Path("results"),
 ) -> None:
     """Add another machine's results to these. No value that is here is replaced."""
-    from .harness.merge import merge
+    from .records.merge import merge
 
     clashes = merge(source, results)
-    print(
-        f"Merged {source} into {results}." + f" {clashes} values were already here." * bool(clashes)
-    )
+    kept = f" {clashes} values were already here." if clashes else ""
+    print(f"Merged {source} into {results}.{kept}")
 
 
 @app.command()
@@ -152,61 +126,34 @@ def info() -> None:
 
 
 @app.command()
+@with_file_options
+@with_settings
 def train(
+    reading: FileOptions,
+    settings: Settings,
     data: DataPath,
     out: Annotated[Path, Option(help="The model: .npz, or .mat in Hinton's layout.")],
-    layers: Annotated[
-        str | None, Option(help="Hidden sizes, then the code. [default: by size]")
-    ] = None,
-    epochs: Annotated[int | None, Option(help="Of fine-tuning. [default: by size]")] = None,
+    layers: Annotated[str | None, Option(help="Hidden sizes and code. [default: by size]")] = None,
     seed: int = 0,
-    pretrain_epochs: Annotated[
-        int | None, Option(help="For each layer. [default: by size]")
-    ] = None,
-    batch_size: Annotated[int | None, Option(help="[default: by size]")] = None,
-    learning_rate: Annotated[float | None, Option(help="Adam's peak rate.")] = None,
-    holdout: Annotated[float, Option(help="The share of rows held out, at most 10,000.")] = 0.1,
-    patience: Annotated[
-        int | None, Option(help="Stop after this many epochs without gain.")
-    ] = None,
-    scaling: Annotated[str, Option(help="auto, range (logistic) or standard (Gaussian).")] = "auto",
-    device: Device = "cpu",
-    dtype: Dtype = "float32",
-    launch: Annotated[str, Option(help="plain, or graph for CUDA graphs.")] = "plain",
-    swap_noise: Annotated[float, Option(help="In the copies that enlarge a small set.")] = 0.07,
-    variable: Variable = None,
-    sample_axis: SampleAxis = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    skip_rows: SkipRows = 0,
-    ignore: Ignore = None,
 ) -> None:
     """Train on your data. The same command resumes it. Runs data-parallel under mpiexec."""
-    options: dict[str, Any] = locals() | {"layers": None if layers is None else _sizes(layers)}
     from .commands.models import train
-    from .fitting import Settings
 
-    settings = Settings(**{name: options[name] for name in Settings.__annotations__})
-    train(data, _reading(options), settings, seed, out)
+    if layers is not None:
+        settings = replace(settings, layers=_sizes(layers))
+    train(data, reading, settings, seed, out)
 
 
 @app.command()
+@with_file_options
 def encode(
+    reading: FileOptions,
     model: Annotated[Path, Argument(help="From `train`, or Network.save.")],
     data: DataPath,
     out: Annotated[Path, Option(help="The codes, as .npy.")],
     device: Device = "cpu",
-    variable: Variable = None,
-    sample_axis: SampleAxis = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    skip_rows: SkipRows = 0,
-    ignore: Ignore = None,
 ) -> None:
     """Write the codes for your data."""
-    reading = _reading(locals())
     from .commands.models import encode
 
     encode(model, data, reading, device, out)

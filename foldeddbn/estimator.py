@@ -11,11 +11,11 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .backends import Backend, open_backend
-from .data.scaling import unmistakable
-from .finetuning import FineTuner
-from .fitting import Settings, make_job
-from .inputs import Array, Rows
-from .loop import Run
+from .core.finetuning import FineTuner
+from .core.trainer import Run
+from .rows import Array, Rows, mask_as_bool
+from .training.defaults import choose_recipe, make_job
+from .training.settings import Settings
 
 ONLINE_RATE = 1e-3
 
@@ -23,7 +23,7 @@ ONLINE_RATE = 1e-3
 class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A pre-trained, tied-weight autoencoder. The last of `layers` is the number of codes.
 
-    The other parameters are those of `foldeddbn train`, and None chooses by the data's size.
+    The others are `foldeddbn train`'s options, less `launch`. None chooses by the data's size.
     After `fit`: `network_`, `errors_` and `held_out_errors_`.
     """
 
@@ -35,7 +35,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         pretrain_epochs: int | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
-        holdout: float = 0.1,
+        holdout: float = Settings.holdout,
         patience: int | None = None,
         scaling: str = "auto",
         swap_noise: float = Settings.swap_noise,
@@ -66,7 +66,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _checked(self, X: ArrayLike, reset: bool = False) -> Array:
         types = [np.float64, np.float32, np.uint8]
-        return unmistakable(validate_data(self, X, reset=reset, dtype=types, order="C"))
+        return mask_as_bool(validate_data(self, X, reset=reset, dtype=types, order="C"))
 
     def _fit(self, X: ArrayLike, settings: Settings) -> Self:
         state = self.random_state
@@ -74,12 +74,14 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._seed = int(state if whole else check_random_state(state).randint(2**31))
         job = make_job(self._checked(X, reset=True), settings, self._seed)
         self._keep(job.train())
-        self.held_out_errors_, self._n_features_out = job.history.held_out, job.start.sizes[-1]
+        self.held_out_errors_ = job.history.held_out
+        self._n_features_out = job.start.sizes[-1]
         self._online = Run(self.network_)
         return self
 
     def _keep(self, run: Run) -> None:
-        self.network_, self.errors_ = run.network, run.errors
+        self.network_ = run.network
+        self.errors_ = run.errors
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         return self._fit(X, self._settings())
@@ -90,10 +92,9 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if not hasattr(self, "network_"):
             self._fit(X, replace(settings, epochs=0, holdout=0))
         rows = self._rows(X)
-        recipe = replace(settings.recipe(len(rows)), schedule="constant")
-        tuner = FineTuner(
-            open_backend(self.device, self.dtype), self._online, rows, recipe, self._seed
-        )
+        recipe = replace(choose_recipe(settings, len(rows)), schedule="constant")
+        backend = open_backend(self.device, self.dtype)
+        tuner = FineTuner(backend, self._online, rows, recipe, self._seed)
         tuner.epoch()
         self._online = tuner.snapshot()
         self._keep(self._online)

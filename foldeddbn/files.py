@@ -40,12 +40,14 @@ def require_writable(path: Path, *inputs: Path) -> None:
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Parsers fail in many ways on a damaged file. Turn them all into one message."""
+def reading(path: Path | str, kind: str) -> Iterator[None]:
+    """Parsers fail in many ways on a damaged file. Turn them all into one message that names it."""
     try:
         yield
-    except UserError:
-        raise
+    except UserError as error:
+        if str(path) in str(error):
+            raise
+        raise UserError(f"Could not read {path} as {kind} ({str(error).rstrip('.')}).") from error
     except Exception as error:
         cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
         raise UserError(f"Could not read {path} as {kind} ({cause.strip()}).") from error

@@ -14,12 +14,15 @@ from hypothesis import settings
 
 import fake_cuda
 from foldeddbn import Network
-from foldeddbn.backends import cublas, cuda, open_backend
+from foldeddbn.backends import open_backend
+from foldeddbn.backends.cuda import backend as cuda
+from foldeddbn.backends.cuda import cublas
+from foldeddbn.core.rbm import initial_network
 from foldeddbn.data import paper
 from foldeddbn.errors import UnavailableError
-from foldeddbn.rbm import initial_network
 
 ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests/fixtures"
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 if "FOLDEDDBN_DATA" in os.environ:

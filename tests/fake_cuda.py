@@ -27,6 +27,8 @@ inline unsigned __float_as_uint(float x) { unsigned u; std::memcpy(&u, &x, 4); r
 inline void atomicAdd(double* to, double x) { *to += x; }
 """
 card = SimpleNamespace(current=[], graph=None, capturing=set(), free=2**33, live=[], replays=0)
+card.products = card.events = 0
+clock = time.perf_counter
 
 
 def enqueue(stream, work):
@@ -104,10 +106,11 @@ class Stream:
 
 class Event:
     def __init__(self, disable_timing=False):
-        self.graph = None
+        self.graph, self.timing = None, not disable_timing
 
     def record(self, stream):
-        self.graph, self.seen, self.at = card.graph, stream.seen, time.perf_counter()
+        card.events += self.timing
+        self.graph, self.seen, self.at = card.graph, stream.seen, clock()
 
     def synchronize(self):
         outside_capture()
@@ -195,6 +198,7 @@ class Cublas:
             return x
 
         def run():
+            card.products += 1
             c[...] = alpha * (read(a) @ read(b)) + (beta * c if beta else 0)
 
         enqueue(self.streams[handle.value - 1], run)

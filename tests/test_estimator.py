@@ -1,9 +1,12 @@
 import pickle
+import pickletools
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -12,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from conftest import pixels
+from conftest import FIXTURES, pixels
 from foldeddbn.estimator import FoldedDBN
 
 
@@ -58,3 +61,22 @@ def test_partial_fit_keeps_learning():
             model.partial_fit(chunk)
         scores.append(model.score(X))
     assert scores[0] < scores[10] < scores[-1] and len(model.errors_) == 120
+
+
+def test_a_pickle_of_the_first_release_loads_and_learns_on():
+    path, X = FIXTURES / "estimator-0.1.0.pickle", 100 * pixels(60, 6) - 20
+    in_a_new_process = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"
+    subprocess.run([sys.executable, "-c", in_a_new_process, path], check=True)
+    model, codes = pickle.loads(path.read_bytes()).values()
+    assert_allclose(model.transform(X), codes, atol=1e-12)
+    assert len(model.partial_fit(X).errors_) == 2
+
+
+def test_a_new_pickle_names_only_public_paths():
+    model = FoldedDBN((4, 2), epochs=1, random_state=0).fit(100 * pixels(60, 6) - 20)
+    named = {
+        text.split()[0]
+        for op, text, _ in pickletools.genops(pickle.dumps(model, 3))
+        if op.name == "GLOBAL"
+    }
+    assert {name for name in named if "foldeddbn" in name} == {"foldeddbn", "foldeddbn.estimator"}

@@ -1,23 +1,23 @@
-"""Checks each contestant against the float64 reference, then times them in turn."""
+"""Checks this engine and each peer against the float64 reference, then times them in turn."""
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from foldeddbn.backends import Backend, open_backend
+from foldeddbn.core.network import operations
+from foldeddbn.core.rbm import LOGISTIC_RATE, RBM, Pretraining
+from foldeddbn.core.trainer import Run, Trainer
 from foldeddbn.data import paper
 from foldeddbn.errors import UnavailableError
-from foldeddbn.inputs import Array
-from foldeddbn.loop import Run, Trainer
 from foldeddbn.measure import Measurement, checks, reference
-from foldeddbn.measure.epochs import Workload
-from foldeddbn.measure.sampling import Ceiling, least_samples, settle
-from foldeddbn.network import operations
-from foldeddbn.rbm import LOGISTIC_RATE, RBM, Pretraining
+from foldeddbn.measure.options import Options
+from foldeddbn.measure.sampling import Ceiling, settle
+from foldeddbn.measure.workloads import Workload
+from foldeddbn.rows import Array
 
 from .peer import LIBRARIES, Learner, Peer, open_peer, peer_version
 
@@ -25,7 +25,7 @@ CPU_ROWS = {"mnist": 5000, "olivetti": 2000}  # a GPU takes the whole epoch
 
 
 @dataclass
-class Contestant:
+class Turn:
     run: Callable[[], object]  # returns when the work is done
     prepare: Callable[[], object]  # wakes its threads with one step, and resets its weights
 
@@ -37,31 +37,35 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def take_turns(
-    backend: Backend, entrants: dict[str, Callable[[], Contestant]], flops: float
+    backend: Backend, builders: dict[str, Callable[[], Turn]], flops: float, options: Options
 ) -> Measurement:
-    """Setting up, which is mostly compilation, is timed apart."""
+    """Building a turn, which is mostly compilation, is timed apart."""
     checks.check_backend(backend)
-    result, contestants, ceiling = Measurement({}, facts=backend.describe()), {}, Ceiling(backend)
+    result = Measurement({}, facts=backend.describe())
+    ceiling = Ceiling(backend)
+    turns = {}
     warm_up = {}
-    for name, enter in entrants.items():
+    for name, build in builders.items():
         try:
-            with suppress(UnavailableError):
-                began = time.perf_counter()
-                contestant = enter()
-                contestant.run()
-                warm_up[name], contestants[name] = time.perf_counter() - began, contestant
+            began = time.perf_counter()
+            turn = build()
+            turn.run()
+            warm_up[name] = time.perf_counter() - began
+            turns[name] = turn
+        except UnavailableError:
+            continue
         except Exception as error:  # a peer that fails, to compile for one, must not stop the rest
             result.failed[name] = f"{type(error).__name__}: {error}"[:300]
-    for _ in range(least_samples()):
+    for _ in range(options.least_samples):
         ceiling.take()
-        for name, contestant in contestants.items():
+        for name, turn in turns.items():
             settle()
-            contestant.prepare()
-            result.series.setdefault(name, []).append(seconds(contestant.run))
+            turn.prepare()
+            result.series.setdefault(name, []).append(seconds(turn.run))
     result.notes = ceiling.notes() | {
-        "flops": dict.fromkeys(contestants, flops),
-        "set_up": {n: max(0, warm_up[n] - float(np.median(result.series[n]))) for n in contestants},
-        "versions": {name: peer_version(name) for name in contestants if name != "foldeddbn"},
+        "flops": dict.fromkeys(turns, flops),
+        "set_up": {n: max(0, warm_up[n] - float(np.median(result.series[n]))) for n in turns},
+        "versions": {name: peer_version(name) for name in turns if name != "foldeddbn"},
     }
     return result
 
@@ -86,15 +90,15 @@ def check_rbm(peer: Peer, learner: Learner, start: Sequence[Array], x: Array) ->
     checks.require_update([w, visible], moved, change[::2], peer.precision)
 
 
-def _ours(trainer: Trainer) -> Contestant:
+def _ours(trainer: Trainer) -> Turn:
     checks.check_step(trainer)
-    start = checks.read_state(trainer)
+    rewind = checks.rewinder(trainer)
 
     def prepare() -> None:
         trainer.epoch(batches=1)
-        checks.write_state(trainer, start)
+        rewind()
 
-    return Contestant(trainer.epoch, prepare)
+    return Turn(trainer.epoch, prepare)
 
 
 def _theirs(
@@ -104,7 +108,7 @@ def _theirs(
     X: Array,
     rates: Array,
     order: Array | None,
-) -> Contestant:
+) -> Turn:
     first = peer.put(X[: len(X) // len(rates)])
 
     def prepare() -> None:
@@ -112,49 +116,54 @@ def _theirs(
         learner.reset(start)
 
     prepare()
-    return Contestant(partial(learner.run, peer.put(X), rates, order), prepare)
+    return Turn(partial(learner.run, peer.put(X), rates, order), prepare)
 
 
-def _arena(network: str, device: str, precision: str) -> tuple[Backend, Workload]:
+def _contest(network: str, device: str, precision: str) -> tuple[Backend, Workload]:
     backend = open_backend(device, precision, "graph" if device == "gpu" else "plain")
     work = Workload.of_paper(network)
     return backend, replace(work, X=work.X[: CPU_ROWS[network] if device == "cpu" else None])
 
 
-def epoch(network: str, device: str, precision: str) -> Measurement:
-    backend, work = _arena(network, device, precision)
-    (net, rows), recipe = work.start(backend), paper.recipe(work.batch_size, "exact")
-    start, x = net.weights + net.biases, rows.take(slice(work.batch_size)).scaled()
+def epoch(network: str, device: str, precision: str, options: Options) -> Measurement:
+    backend, work = _contest(network, device, precision)
+    net, rows = work.start(backend)
+    recipe = paper.recipe(work.batch_size, "exact")
+    start = net.weights + net.biases
+    x = rows.take(slice(work.batch_size)).scaled()
     rates = recipe.rates(0, len(rows) // work.batch_size)
     change = [rates[0] * g for g in reference.descent(net.weights, net.biases, x)]
 
-    def enter(name: str) -> Contestant:
+    def build(name: str) -> Turn:
         peer = open_peer(name, device, precision)
         learner = peer.tuner(start, recipe)
         check_learner(peer, learner, start, x, rates[0], change)
         return _theirs(peer, learner, start, work.X, rates, None)
 
-    entrants = {"foldeddbn": lambda: _ours(work.tuner(backend, "exact"))}
-    entrants |= {name: partial(enter, name) for name in LIBRARIES}
-    result = take_turns(backend, entrants, len(rows) * operations(work.sizes, "exact")["overall"])
+    builders = {"foldeddbn": lambda: _ours(work.tuner(backend, "exact"))}
+    builders |= {name: partial(build, name) for name in LIBRARIES}
+    flops = len(rows) * operations(work.sizes, "exact")["overall"]
+    result = take_turns(backend, builders, flops, options)
     result.notes |= {"rows": len(rows), "data": work.data}
     return result
 
 
-def rbm(device: str, precision: str) -> Measurement:
-    backend, work = _arena("mnist", device, precision)
-    (net, rows), settings = work.start(backend), Pretraining(slow_epochs=100)
-    start, batch = [net.weights[0], net.biases[0], net.biases[-1]], settings.batch_size
+def rbm(device: str, precision: str, options: Options) -> Measurement:
+    backend, work = _contest("mnist", device, precision)
+    net, rows = work.start(backend)
+    settings = Pretraining(slow_epochs=100)
+    start = [net.weights[0], net.biases[0], net.biases[-1]]
+    batch = settings.batch_size
     order = np.random.default_rng(0).permutation(len(rows)).reshape(-1, batch)
     rates = np.full(len(order), LOGISTIC_RATE)
 
-    def enter(name: str) -> Contestant:
+    def build(name: str) -> Turn:
         peer = open_peer(name, device, precision)
         learner = peer.rbm(start, batch, 0.5, linear=False)
         check_rbm(peer, learner, start, rows.take(slice(batch)).scaled())
         return _theirs(peer, learner, start, work.X, rates, order)
 
-    def scikit_learn() -> Contestant:
+    def scikit_learn() -> Turn:
         """It uses persistent chains, so only its time is comparable."""
         try:
             from sklearn.neural_network import BernoulliRBM
@@ -164,20 +173,21 @@ def rbm(device: str, precision: str) -> Measurement:
             raise UnavailableError("scikit-learn has no GPU.")
         model = BernoulliRBM(work.sizes[1], batch_size=batch, n_iter=1, random_state=0)
         X = rows.scaled().astype(precision)
-        return Contestant(partial(model.fit, X), partial(model.fit, X[:batch]))
+        return Turn(partial(model.fit, X), partial(model.fit, X[:batch]))
 
-    entrants = {"foldeddbn": lambda: _ours(RBM(backend, Run(net), rows, settings, 0))}
-    entrants |= {name: partial(enter, name) for name in LIBRARIES} | {"sklearn": scikit_learn}
-    result = take_turns(backend, entrants, len(rows) * 10 * start[0].size)
+    builders = {"foldeddbn": lambda: _ours(RBM(backend, Run(net), rows, settings, 0))}
+    builders |= {name: partial(build, name) for name in LIBRARIES} | {"sklearn": scikit_learn}
+    result = take_turns(backend, builders, len(rows) * 10 * start[0].size, options)
     result.notes |= {"rows": len(rows), "data": work.data}
     return result
 
 
-def gemm(n: int, device: str, precision: str) -> Measurement:
-    backend, repeats = open_backend(device, precision), min(200, 2**38 // n**3 + 1)
+def gemm(n: int, device: str, precision: str, options: Options) -> Measurement:
+    backend = open_backend(device, precision)
+    repeats = min(200, 2**38 // n**3 + 1)
     a, b = np.random.default_rng(0).standard_normal((2, n, n)).astype(precision)
 
-    def ours() -> Contestant:
+    def ours() -> Turn:
         operands = [backend.upload(a), backend.upload(b), backend.zeros(n, n)]
 
         def run() -> None:
@@ -187,9 +197,9 @@ def gemm(n: int, device: str, precision: str) -> Measurement:
 
         run()
         checks.check_product(backend, a, b, operands[2])
-        return Contestant(run, run)
+        return Turn(run, run)
 
-    def pytorch() -> Contestant:
+    def pytorch() -> Turn:
         peer = open_peer("torch", device, precision)
         import torch
 
@@ -202,6 +212,6 @@ def gemm(n: int, device: str, precision: str) -> Measurement:
 
         run()
         checks.check_product(backend, a, b, backend.upload(out.cpu().numpy()))
-        return Contestant(run, run)
+        return Turn(run, run)
 
-    return take_turns(backend, {"foldeddbn": ours, "torch": pytorch}, 2 * n**3 * repeats)
+    return take_turns(backend, {"foldeddbn": ours, "torch": pytorch}, 2 * n**3 * repeats, options)

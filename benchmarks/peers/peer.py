@@ -1,20 +1,29 @@
-"""What each rival implementation offers. This folder has no __init__.py, so asv skips it."""
+"""What each peer offers. This folder has no __init__.py, so asv skips it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 from foldeddbn import Recipe
 from foldeddbn.errors import UnavailableError
-from foldeddbn.inputs import Array
+from foldeddbn.rows import Array
 
 LIBRARIES = {"numpy": "numpy", "torch": "torch", "torch_compile": "torch", "jax": "jax"}
 
 
 class Learner(ABC):
     """Parameters are weights and then biases, as in `foldeddbn.Network`."""
+
+    def __init__(
+        self, peer: Any, parameters: Sequence[Array], batch: int, step: Callable[..., Any]
+    ) -> None:
+        self.peer = peer
+        self.batch = batch
+        self.step = step
+        self.reset(parameters)
 
     @abstractmethod
     def reset(self, parameters: Sequence[Array]) -> None:
@@ -28,10 +37,19 @@ class Learner(ABC):
     def parameters(self) -> list[Array]: ...
 
 
+@dataclass
 class Peer(ABC):
-    def __init__(self, name: str, device: str, precision: str) -> None:
-        self.name, self.device, self.precision = name, device, precision
-        self.dtype = "float64" if precision == "float64" else "float32"
+    name: str
+    device: str
+    precision: str
+
+    @abstractmethod
+    def __post_init__(self) -> None:
+        """Raises UnavailableError if the library lacks this device or precision."""
+
+    @property
+    def dtype(self) -> str:
+        return "float64" if self.precision == "float64" else "float32"
 
     @abstractmethod
     def put(self, X: Array) -> Any:

@@ -1,43 +1,37 @@
 """JAX: all the steps of an epoch in one `scan` under `jit`, with the state donated."""
 
 import os
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.lax import dynamic_slice_in_dim as slice_rows
 
 from foldeddbn import Recipe
-from foldeddbn.backends.base import ADAM_BETA2, ADAM_EPSILON
+from foldeddbn.core.optimizers import Adam
+from foldeddbn.core.rbm import DECAY
 from foldeddbn.errors import UnavailableError
-from foldeddbn.inputs import Array
-from foldeddbn.rbm import DECAY
+from foldeddbn.rows import Array
 
 from .peer import Learner, Peer
 
 
 class Scan(Learner):
-    def __init__(
-        self,
-        peer: "Implementation",
-        parameters: Sequence[Array],
-        batch: int,
-        step: Callable[..., Any],
-    ) -> None:
-        @partial(jax.jit, donate_argnums=0)
-        def epoch(state: Any, X: Any, rates: Any, order: Any) -> Any:
+    @cached_property
+    def epoch(self) -> Any:
+        def steps(state: Any, X: Any, rates: Any, order: Any) -> Any:
             def body(state: Any, line: Any) -> Any:
                 i, rate, rows = line
-                x = jax.lax.dynamic_slice_in_dim(X, i * batch, batch) if rows is None else X[rows]
+                x = slice_rows(X, i * self.batch, self.batch) if rows is None else X[rows]
                 *arrays, t = state
-                return (*step(*arrays, t + 1, x, rate), t + 1), None
+                return (*self.step(*arrays, t + 1, x, rate), t + 1), None
 
             return jax.lax.scan(body, state, (jnp.arange(len(rates)), rates, order))[0]
 
-        self.peer, self.epoch = peer, epoch
-        self.reset(parameters)
+        return jax.jit(steps, donate_argnums=0)
 
     def reset(self, parameters: Sequence[Array]) -> None:
         m, v = ([self.peer.put(np.zeros_like(p)) for p in parameters] for _ in range(2))
@@ -51,12 +45,11 @@ class Scan(Learner):
 
 
 class Implementation(Peer):
-    def __init__(self, name: str, device: str, precision: str) -> None:
-        super().__init__(name, device, precision)
+    def __post_init__(self) -> None:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # others share the card
-        jax.config.update("jax_enable_x64", precision == "float64")
+        jax.config.update("jax_enable_x64", self.precision == "float64")
         try:
-            self.where = jax.devices(device)[0]
+            self.where = jax.devices(self.device)[0]
         except RuntimeError:
             raise UnavailableError("This JAX build cannot use the GPU.") from None
 
@@ -75,7 +68,8 @@ class Implementation(Peer):
         return jax.nn.sigmoid(self.dot(X, w) + bias)
 
     def tuner(self, parameters: Sequence[Array], recipe: Recipe) -> Learner:
-        depth, beta1 = len(parameters) // 3, recipe.settings()[1]
+        depth = len(parameters) // 3
+        beta1 = recipe.pace().momentum
 
         def logits(p: Any, a: Any) -> Any:
             for i, w in enumerate(p[:depth] + [w.T for w in p[:depth][::-1]]):
@@ -90,9 +84,9 @@ class Implementation(Peer):
             if recipe.optimizer == "sgd":
                 return jax.tree.map(lambda p, g: p + rate * g, p, g), m, v
             m = jax.tree.map(lambda m, g: m + (1 - beta1) * (g / len(x) - m), m, g)
-            v = jax.tree.map(lambda v, g: v + (1 - ADAM_BETA2) * ((g / len(x)) ** 2 - v), v, g)
-            rate *= jnp.sqrt(1 - ADAM_BETA2**t) / (1 - beta1**t)
-            p = jax.tree.map(lambda p, m, v: p + rate * m / (jnp.sqrt(v) + ADAM_EPSILON), p, m, v)
+            v = jax.tree.map(lambda v, g: v + (1 - Adam.BETA2) * ((g / len(x)) ** 2 - v), v, g)
+            rate *= jnp.sqrt(1 - Adam.BETA2**t) / (1 - beta1**t)
+            p = jax.tree.map(lambda p, m, v: p + rate * m / (jnp.sqrt(v) + Adam.EPSILON), p, m, v)
             return p, m, v
 
         return Scan(self, parameters, recipe.batch_size, step)

@@ -1,16 +1,16 @@
 """Hand-derived gradients on plain NumPy, or on CuPy's copy of its interface on a GPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from foldeddbn import Recipe
-from foldeddbn.backends.base import ADAM_BETA2, ADAM_EPSILON
+from foldeddbn.core.optimizers import Adam
+from foldeddbn.core.rbm import DECAY
 from foldeddbn.errors import UnavailableError
-from foldeddbn.inputs import Array
-from foldeddbn.rbm import DECAY
+from foldeddbn.rows import Array
 
 from .peer import Learner, Peer
 
@@ -30,16 +30,6 @@ def _layer(x: Any, w: Any, bias: Any, linear: bool = False) -> Any:
 
 
 class Loop(Learner):
-    def __init__(
-        self,
-        peer: "Implementation",
-        parameters: Sequence[Array],
-        batch: int,
-        step: Callable[..., None],
-    ) -> None:
-        self.peer, self.batch, self.step = peer, batch, step
-        self.reset(parameters)
-
     def reset(self, parameters: Sequence[Array]) -> None:
         self.p = [self.peer.xp.array(p, self.peer.dtype) for p in parameters]
         self.m, self.v = ([np.zeros_like(p) for p in self.p] for _ in range(2))
@@ -49,9 +39,8 @@ class Loop(Learner):
         order = None if order is None else self.peer.xp.asarray(order)
         for i, rate in enumerate(rates.tolist()):
             self.t += 1
-            self.step(
-                self, X[i * self.batch :][: self.batch] if order is None else X[order[i]], rate
-            )
+            x = X[i * self.batch :][: self.batch] if order is None else X[order[i]]
+            self.step(self, x, rate)
         float(self.p[-1][0])
 
     def parameters(self) -> list[Array]:
@@ -59,11 +48,10 @@ class Loop(Learner):
 
 
 class Implementation(Peer):
-    def __init__(self, name: str, device: str, precision: str) -> None:
-        super().__init__(name, device, precision)
-        if precision != self.dtype:
-            raise UnavailableError(f"NumPy has no {precision}.")
-        self.xp = import_module("cupy" if device == "gpu" else "numpy")
+    def __post_init__(self) -> None:
+        if self.precision != self.dtype:
+            raise UnavailableError(f"NumPy has no {self.precision}.")
+        self.xp = import_module("cupy" if self.device == "gpu" else "numpy")
 
     def put(self, X: Array) -> Any:
         floats = self.xp.asarray(X).astype(self.dtype)
@@ -73,10 +61,12 @@ class Implementation(Peer):
         return _layer(X, self.xp.asarray(w), self.xp.asarray(bias))
 
     def tuner(self, parameters: Sequence[Array], recipe: Recipe) -> Learner:
-        depth, beta1 = len(parameters) // 3, recipe.settings()[1]
+        depth = len(parameters) // 3
+        beta1 = recipe.pace().momentum
 
         def step(state: Loop, x: Any, rate: float) -> None:
-            w, a = state.p[:depth] + [w.T for w in state.p[depth - 1 :: -1]], [x]
+            w = state.p[:depth] + [w.T for w in state.p[depth - 1 :: -1]]
+            a = [x]
             for i, bias in enumerate(state.p[depth:]):
                 a.append(_layer(a[i], w[i], bias, linear=i == depth - 1))
             d = [x - a[-1]]
@@ -91,14 +81,14 @@ class Implementation(Peer):
                 np.concatenate([a[k], d[-1 - k]]).T @ np.concatenate([d[k], a[-2 - k]])
                 for k in range(depth)
             ] + [delta.sum(axis=0) for delta in d]
-            corrected = rate * (1 - ADAM_BETA2**state.t) ** 0.5 / (1 - beta1**state.t)
+            corrected = rate * (1 - Adam.BETA2**state.t) ** 0.5 / (1 - beta1**state.t)
             for p, g, m, v in zip(state.p, gradients, state.m, state.v, strict=True):
                 if recipe.optimizer == "sgd":
                     p += g
                 else:
                     m += (1 - beta1) * (g - m)
-                    v += (1 - ADAM_BETA2) * (g * g - v)
-                    p += corrected * m / (np.sqrt(v) + ADAM_EPSILON)
+                    v += (1 - Adam.BETA2) * (g * g - v)
+                    p += corrected * m / (np.sqrt(v) + Adam.EPSILON)
 
         return Loop(self, parameters, recipe.batch_size, step)
 

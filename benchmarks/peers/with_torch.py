@@ -9,20 +9,22 @@ from torch import Tensor
 from torch.nn import functional
 
 from foldeddbn import Recipe
-from foldeddbn.backends.base import ADAM_BETA2, ADAM_EPSILON
+from foldeddbn.core.optimizers import Adam
+from foldeddbn.core.rbm import DECAY
 from foldeddbn.errors import UnavailableError
-from foldeddbn.inputs import Array
-from foldeddbn.rbm import DECAY
+from foldeddbn.rows import Array
 
 from .peer import Learner, Peer
 
 
 class Loop(Learner):
     def __init__(self, peer: "Implementation", parameters: Sequence[Array], batch: int) -> None:
-        self.peer, self.batch = peer, batch
+        self.peer = peer
+        self.batch = batch
         self.p = [peer.put(p) for p in parameters]
         self.m, self.v = ([torch.zeros_like(p) for p in self.p] for _ in range(2))
-        self.t, self.beta1 = 0, 0.0  # for Adam's bias correction, if `beta1` is set
+        self.t = 0
+        self.beta1 = 0.0  # for Adam's bias correction, if `beta1` is set
         self.optimizer: Any = None
         self.step: Callable[[Tensor, Any], None]
 
@@ -47,8 +49,9 @@ class Loop(Learner):
         lines = None if order is None else torch.as_tensor(order, device=X.device)
         batches = X.split(self.batch) if lines is None else (X.index_select(0, i) for i in lines)
         if self.beta1:
-            t, self.t = self.t + 1 + np.arange(len(rates)), self.t + len(rates)
-            rates = rates * np.sqrt(1 - ADAM_BETA2**t) / (1 - self.beta1**t)
+            t = self.t + 1 + np.arange(len(rates))
+            self.t += len(rates)
+            rates = rates * np.sqrt(1 - Adam.BETA2**t) / (1 - self.beta1**t)
         scalars = self.peer.put(rates[:, None]) if self.peer.compiled else rates.tolist()
         for x, rate in zip(batches, scalars, strict=False):
             self.step(x, rate)
@@ -59,12 +62,12 @@ class Loop(Learner):
 
 
 class Implementation(Peer):
-    def __init__(self, name: str, device: str, precision: str) -> None:
-        super().__init__(name, device, precision)
-        if device == "gpu" and not torch.cuda.is_available():
+    def __post_init__(self) -> None:
+        if self.device == "gpu" and not torch.cuda.is_available():
             raise UnavailableError("This PyTorch build cannot use the GPU.")
-        self.compiled, self.where = name == "torch_compile", "cuda" if device == "gpu" else "cpu"
-        torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
+        self.compiled = self.name == "torch_compile"
+        self.where = "cuda" if self.device == "gpu" else "cpu"
+        torch.set_float32_matmul_precision("high" if self.precision == "tf32" else "highest")
         torch._dynamo.config.recompile_limit = 64  # one step function serves many shapes
 
     def autocast(self) -> Any:
@@ -79,8 +82,10 @@ class Implementation(Peer):
             return torch.addmm(self.put(bias), X, self.put(w)).sigmoid_().to(X.dtype)
 
     def tuner(self, parameters: Sequence[Array], recipe: Recipe) -> Learner:
-        loop, depth = Loop(self, parameters, recipe.batch_size), len(parameters) // 3
-        sgd, beta1 = recipe.optimizer == "sgd", recipe.settings()[1]
+        loop = Loop(self, parameters, recipe.batch_size)
+        depth = len(parameters) // 3
+        sgd = recipe.optimizer == "sgd"
+        beta1 = recipe.pace().momentum
 
         def loss(p: list[Tensor], x: Tensor) -> Tensor:
             a = x
@@ -102,8 +107,8 @@ class Implementation(Peer):
                     p.sub_(rate * g)
                 else:
                     m.lerp_(g, 1 - beta1)
-                    v.lerp_(g * g, 1 - ADAM_BETA2)
-                    p.sub_(rate * m / (v.sqrt() + ADAM_EPSILON))
+                    v.lerp_(g * g, 1 - Adam.BETA2)
+                    p.sub_(rate * m / (v.sqrt() + Adam.EPSILON))
 
         def eager(x: Tensor, rate: float) -> None:
             loop.optimizer.param_groups[0]["lr"] = rate
@@ -118,8 +123,8 @@ class Implementation(Peer):
         if sgd:
             loop.optimizer = torch.optim.SGD(leaves, fused=True)
         else:
-            betas = (beta1, ADAM_BETA2)
-            loop.optimizer = torch.optim.Adam(leaves, betas=betas, eps=ADAM_EPSILON, fused=True)
+            betas = (beta1, Adam.BETA2)
+            loop.optimizer = torch.optim.Adam(leaves, betas=betas, eps=Adam.EPSILON, fused=True)
         return loop.use(eager)
 
     def rbm(

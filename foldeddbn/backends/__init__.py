@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..errors import require_choice
-from .base import SOLO, Backend, Clock, Matrix, Team
+from .interface import Backend, Clock, Matrix
+from .team import SOLO, Action, Team
 
-__all__ = ["PRECISIONS", "SOLO", "Backend", "Clock", "Matrix", "Team", "open_backend"]
+__all__ = ["PRECISIONS", "SOLO", "Action", "Backend", "Clock", "Matrix", "Team", "open_backend"]
 
 PRECISIONS = {"cpu": ("float32", "float64"), "gpu": ("float32", "float64", "tf32", "bfloat16")}
 LAUNCHES = {"cpu": ("plain",), "gpu": ("plain", "graph")}
@@ -20,9 +21,9 @@ def open_backend(
     require_choice(f"dtype on the {device.upper()}", precision, PRECISIONS[device])
     require_choice(f"launch on the {device.upper()}", launch, LAUNCHES[device])
     if device == "gpu":
-        from .cuda import CudaBackend
+        from .cuda.backend import CudaBackend
 
         return CudaBackend(precision, team, graphs=launch == "graph")
-    from .cpu import CpuBackend
+    from .cpu.backend import CpuBackend
 
     return CpuBackend(precision, team)

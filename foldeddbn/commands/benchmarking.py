@@ -2,35 +2,45 @@
 
 import hashlib
 import json
-import os
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+
+from ..backends import open_backend
+from ..core.network import floats_in_memory
 from ..data import paper
+from ..data.file_options import FileOptions
+from ..data.user_files import read_data
 from ..errors import UnavailableError, UserError, require_choice, require_memory
 from ..files import replacing, require_writable
-from ..harness import hardware, revision
-from ..harness.benchmark import DEFAULT, Benchmark
-from ..harness.driver import Cell, Driver, groups
-from ..measure import FULL, NETWORK, QUICK, switched_on
+from ..harness.benchmark import DEFAULT, Benchmark, Cell
+from ..harness.driver import Driver
+from ..harness.groups import Group, groups
+from ..host import cards, hardware, revision
+from ..measure import replication
+from ..measure.options import Options
+from ..report.write import write_report
+from ..rows import Rows, require_finite
+from .progress import epoch_bar
 
 QUICK_SIZES = (128, 512, 2048)
 STAND_IN_ROWS = 10_000
 
 
-def _driver(out: Path, quick: bool = False) -> tuple[Driver, Path]:
-    """Also the folder for plots. Estimates stay out of results/, and off the plots made from it."""
-    if not quick:
-        return Driver(out, out / "results", out / "html"), out / "plots"
-    os.environ[QUICK] = "1"
-    shown = out / "quick" if (out / "results").exists() else out
-    return Driver(out, out / "quick" / "results", shown / "html"), shown / "plots"
+def _driver(out: Path, quick: bool = False, full: bool = False) -> Driver:
+    """Estimates stay out of results/, and off the plots and the site made from it."""
+    usual = Options.from_environment()
+    options = replace(usual, quick=quick or usual.quick, full=full or usual.full)
+    results = out / "quick" / "results" if options.quick else out / "results"
+    shown = out / "quick" if options.quick and (out / "results").exists() else out
+    return Driver(out, results, shown / "html", options)
 
 
 @contextmanager
@@ -42,16 +52,19 @@ def _resumable() -> Iterator[None]:
         sys.exit(130)
 
 
-def _finish(driver: Driver, plots: Path, wanted: Callable[[Benchmark, Cell], bool]) -> None:
-    from ..report.write import write_report
+def _require_passed(passed: bool, driver: Driver) -> None:
+    if not passed:
+        raise UserError(f"Some benchmarks failed, and have no time. See {driver.log}.")
 
+
+def _finish(driver: Driver, todo: list[Group]) -> None:
     with _resumable():
-        passed = driver.run(groups(wanted))
+        passed = driver.run(todo)
+    plots = driver.html.with_name("plots")
     print(write_report(driver.results, plots, hardware.describe()["machine"]))
     driver.asv("publish")
     print(f"asv's site: python -m http.server --directory {driver.html}")
-    if not passed:
-        raise UserError(f"Some benchmarks failed, and have no time. See {driver.work / 'asv.log'}.")
+    _require_passed(passed, driver)
 
 
 def _prepare_data(offline: bool) -> None:
@@ -66,76 +79,63 @@ def _prepare_data(offline: bool) -> None:
 
 
 def reproduce(out: Path, quick: bool, full: bool, offline: bool) -> None:
-    driver, plots = _driver(out, quick)
+    driver = _driver(out, quick, full)
     _prepare_data(offline)
-    if full:
-        os.environ[FULL] = "1"
 
     def wanted(benchmark: Benchmark, cell: Cell) -> bool:
         if not quick:
-            return switched_on(FULL) or benchmark.tier(cell) == DEFAULT
-        if benchmark.tier(cell) != DEFAULT or (cell.get("device") == "gpu" and not hardware.gpus()):
+            return driver.options.full or benchmark.tier(cell) == DEFAULT
+        if benchmark.tier(cell) != DEFAULT or (cell.get("device") == "gpu" and not cards.gpus()):
             return False
         return cell.get("n") in QUICK_SIZES or ("update" in cell and cell["precision"] == "float64")
 
-    _finish(driver, plots, wanted)
+    _finish(driver, groups(wanted, quick))
 
 
 def own_network(
-    out: Path,
-    quick: bool,
-    sizes: list[int],
-    batch_size: int,
-    data: Path | None,
-    reading: dict[str, Any],
+    out: Path, quick: bool, sizes: list[int], batch: int, data: Path | None, reading: FileOptions
 ) -> None:
-    import numpy as np
-
-    from ..data.user_files import read_data
-    from ..finetuning import training_numbers
-    from ..inputs import require_finite
-
-    driver, plots = _driver(out, quick)
-    rows, saved, source = max(STAND_IN_ROWS, batch_size), None, "noise"
+    driver = _driver(out, quick)
+    rows = max(STAND_IN_ROWS, batch)
+    saved = None
+    source = "noise"
     if data is not None:
-        X = read_data(data, **reading).X
+        X = read_data(data, reading).X
         require_finite(X)
-        rows, sizes = len(X), [X.shape[1], *sizes]
-        source = hashlib.sha256(X[:: rows // 256 + 1].astype("f8").tobytes()).hexdigest()[:6]
-        saved = data.resolve()
+        rows = len(X)
+        sizes = [X.shape[1], *sizes]
+        sample = Rows.of(X, None).sample(256).raw()
+        source = hashlib.sha256(sample.astype("f8").tobytes()).hexdigest()[:6]
+        saved = str(data.resolve())
         if not (isinstance(X, np.memmap) and np.load(data, mmap_mode="r").shape == X.shape):
-            saved = driver.work / "own-data.npy"
+            saved = str(driver.work / "own-data.npy")
             np.save(saved, X)
     if len(sizes) < 2:
         raise UserError("Without --data, --layers needs the input size and at least one layer.")
-    require_memory("This network", 8 * training_numbers(sizes, min(batch_size, rows), 10))
-    name = f"Net_{'_'.join(map(str, sizes))}_batch{batch_size}_rows{rows}_{source}"
-    network = {"sizes": sizes, "batch_size": batch_size, "rows": rows, "data": saved and str(saved)}
-    os.environ[NETWORK] = json.dumps({"name": name} | network)
-    _finish(driver, plots, lambda benchmark, _: benchmark.suite() == f"custom.{name}")
+    require_memory("This network", 8 * floats_in_memory(sizes, min(batch, rows), 10))
+    name = f"Net_{'_'.join(map(str, sizes))}_batch{batch}_rows{rows}_{source}"
+    network = {"sizes": sizes, "batch_size": batch, "rows": rows, "data": saved}
+    driver.options = replace(driver.options, networks=json.dumps({name: network}))
+    patterns = {device: rf"^custom\.{name}\.\w+\('{device}'" for device in ("cpu", "gpu")}
+    _finish(driver, [Group(f"{name} {on}", [pattern], 10) for on, pattern in patterns.items()])
 
 
 def replicate(out: Path, network: str, device: str, precision: str, offline: bool) -> None:
     """Train here, where progress shows. asv then records the finished checkpoint."""
-    from ..measure import learning
-    from .progress import epoch_bar
-
     require_choice("The network", network, paper.EXPERIMENTS)
     require_choice("--dtype", precision, ("float64", "float32"))
-    driver, plots = _driver(out)
+    driver = _driver(out, full=True)
     if not offline and paper.source(network) != "real":
         paper.fetch()
+    options = replace(driver.options, checkpoints=str(driver.work / "checkpoints"))
     with _resumable(), epoch_bar() as show:
-        errors = learning.replicate(network, device, precision, show).series
-    os.environ[FULL] = "1"
+        errors = replication.replicate(network, device, precision, options, show).series
     cell = {"network": network, "device": device, "precision": precision}
-    _finish(driver, plots, lambda b, other: b.suite() == "learning.Replicate" and other == cell)
+    _finish(driver, groups(lambda b, other: b.suite() == "learning.Replicate" and other == cell))
     print("Training error {before[0]:.4f} -> {after[0]:.4f}; test {test[0]:.4f}.".format(**errors))
 
 
 def gpu_suite(archive: Path, minutes: float) -> None:
-    from ..backends import open_backend
-
     began = time.monotonic()
     require_writable(archive)
     open_backend("gpu")
@@ -144,8 +144,8 @@ def gpu_suite(archive: Path, minutes: float) -> None:
     if subprocess.call([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], cwd=revision.SUITE):
         raise UserError("The GPU tests failed, so nothing was timed.")
     home = Path(".asv/gpu-suite")
-    driver = Driver(Path(), home / "results", home / "html")
-    os.environ[FULL] = "1"
+    options = replace(Options.from_environment(), full=True)
+    driver = Driver(Path(), home / "results", home / "html", options)
 
     def default(benchmark: Benchmark, cell: Cell) -> bool:
         return cell.get("device") == "gpu" and benchmark.tier(cell) == DEFAULT
@@ -165,5 +165,4 @@ def gpu_suite(archive: Path, minutes: float) -> None:
     with replacing(archive) as draft:
         shutil.move(shutil.make_archive(str(home / "results"), "zip", driver.results), draft)
     print(f"Wrote {archive}. At home: foldeddbn merge {archive.name} && foldeddbn report")
-    if not passed:
-        raise UserError(f"Some benchmarks failed, and have no time. See {driver.work / 'asv.log'}.")
+    _require_passed(passed, driver)

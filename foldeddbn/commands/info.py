@@ -5,12 +5,11 @@ import time
 from ..backends import open_backend
 from ..data import paper
 from ..errors import UnavailableError, UserError
-from ..harness import hardware, revision
-from ..measure import machine
+from ..host import conditions, hardware, revision
 
 
 def info() -> None:
-    facts = machine.facts() | open_backend("cpu").describe()
+    facts = conditions.facts() | open_backend("cpu").describe()
     shown = {"machine": hardware.describe()["machine"]} | facts
     try:
         shown |= open_backend("gpu").describe()
@@ -25,7 +24,7 @@ def info() -> None:
             shown[name] = error
     for name, value in shown.items():
         print(f"{name:<14}{'none' if value is None else value}")
-    load = machine.Load()
+    load = conditions.Load()
     time.sleep(0.5)
-    for warning in machine.warnings(facts, load.cores()):
+    for warning in conditions.warnings(facts, load.cores()):
         print(f"Warning: {warning}")

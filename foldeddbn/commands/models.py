@@ -5,29 +5,30 @@ import sys
 import traceback
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rich.console import Console
 from rich.progress import track
 
 from ..backends import SOLO, Team, open_backend
+from ..core.network import PASS_ROWS, Network
+from ..data.file_options import FileOptions
 from ..data.user_files import read_data
 from ..errors import DivergenceError, UserError
 from ..files import replacing, require_writable
-from ..fitting import Settings, make_job
-from ..network import PASS_ROWS, Network
+from ..training.defaults import make_job
+from ..training.settings import Settings
 from .progress import epoch_bar
 
 RANK_COUNTS = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")  # set by launchers
 FAR_OUTSIDE = 10  # times the training range
 
 
-def train(path: Path, reading: dict[str, Any], settings: Settings, seed: int, out: Path) -> None:
+def train(path: Path, reading: FileOptions, settings: Settings, seed: int, out: Path) -> None:
     if all(os.environ.get(name, "1") == "1" for name in RANK_COUNTS):
         _train(path, reading, settings, seed, out, SOLO)
         return
-    from ..mpi import MpiTeam
+    from ..backends.mpi import MpiTeam
 
     team = MpiTeam()
     if team.size == 1:
@@ -41,19 +42,16 @@ def train(path: Path, reading: dict[str, Any], settings: Settings, seed: int, ou
 
 
 def _train(
-    path: Path, reading: dict[str, Any], settings: Settings, seed: int, out: Path, team: Team
+    path: Path, reading: FileOptions, settings: Settings, seed: int, out: Path, team: Team
 ) -> None:
     leader = team.rank == 0
     say = Console(quiet=not leader, markup=False, highlight=False, soft_wrap=True).print
+    checkpoint = out.parent / f"{out.name}.checkpoint"
+    picture = out.parent / f"{out.stem}-training.png"
     if leader:
         require_writable(out, path)
-    checkpoint, picture = (
-        out.with_name(f"{out.name}.checkpoint"),
-        out.with_name(f"{out.stem}-training.png"),
-    )
-    if leader:
         require_writable(picture, path)
-    data = read_data(path, **reading)
+    data = read_data(path, reading)
     job = make_job(data.X, settings, seed, team, checkpoint)
     units = "Gaussian" if job.start.gaussian else "logistic"
     say(f"{path}: {len(data.X):,} rows of {data.X.shape[1]:,} columns, for {units} visible units.")
@@ -80,25 +78,24 @@ def _train(
     say(f"Wrote {out} and {picture}.")
 
 
-def encode(model: Path, path: Path, reading: dict[str, Any], device: str, out: Path) -> None:
+def encode(model: Path, path: Path, reading: FileOptions, device: str, out: Path) -> None:
     if out.suffix.lower() != ".npy":
         raise UserError(f"Cannot write {out}: the codes are a .npy file.")
     require_writable(out, model, path)
     net = Network.load(model)
-    rows, backend = (
-        net.rows(read_data(path, **reading).in_order(net.columns)),
-        open_backend(device, net.dtype),
-    )
-    sample = rows.take(slice(None, None, len(rows) // 1000 + 1))
+    rows = net.rows(read_data(path, reading).in_order(net.columns))
+    backend = open_backend(device, net.dtype)
+    sample = rows.sample(1000)
     if not net.gaussian and abs(sample.scaled()).max() > FAR_OUTSIDE:
         low, span = rows.scaling.offset[0], rows.scaling.span[0]
         raise UserError(
             f"{model} was trained on values from {low:g} to {low + span:g}, and {path} reaches "
-            f"{abs(rows.values[sample.index]).max():g}: give it the same units."
+            f"{abs(sample.raw()).max():g}: give it the same units."
         )
     shape = (len(rows), net.sizes[-1])
     blocks = net.passes(rows, range(net.depth), backend)
-    total, console = -(-len(rows) // PASS_ROWS), Console(stderr=True)
+    total = -(-len(rows) // PASS_ROWS)
+    console = Console(stderr=True)
     with replacing(out) as draft, draft.open("wb") as file:
         header = {"descr": backend.dtype.str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)

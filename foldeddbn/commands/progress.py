@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from ..training import Job, Report
+from ..training.job import Job, Report
 
 LOG_EVERY = 10  # seconds between lines, where the output is no terminal
 
 
 @contextmanager
 def epoch_bar(silent: bool = False) -> Iterator[Report]:
-    console, last_line = Console(stderr=True, quiet=silent, highlight=False), -float(LOG_EVERY)
+    console = Console(stderr=True, quiet=silent, highlight=False)
+    last_line = -float(LOG_EVERY)
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True, speed_estimate_period=600) as progress:
         bar = progress.add_task("Starting", total=None)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..inputs import Array
+from ..rows import Array
 
 SIDE, CROP, SMALL = 64, 45, 25  # no rotation leaves any of the central 45 x 45 square empty
 
@@ -23,7 +23,8 @@ def _rotation(degrees: int) -> csr_array:
 
 def _reduction() -> csr_array:
     """Antialiasing: each small pixel is the mean of the area that it covers."""
-    edges, left = np.linspace(0, CROP, SMALL + 1)[:, None], np.arange(CROP)
+    edges = np.linspace(0, CROP, SMALL + 1)[:, None]
+    left = np.arange(CROP)
     overlap = (np.minimum(edges[1:], left + 1) - np.maximum(edges[:-1], left)).clip(0)
     return csr_array(np.kron(overlap, overlap) * (SMALL / CROP) ** 2, dtype=np.float32)
 
@@ -31,7 +32,8 @@ def _reduction() -> csr_array:
 def extend(faces: Array) -> Array:
     """From uint8 `(n, 64, 64)` to float32 `(360 n, 625)` in [0, 1], one face after another."""
     pixels = np.ascontiguousarray(faces.reshape(len(faces), -1).T, np.float32) / 255
-    out, reduction = np.empty((len(faces), 360, SMALL**2), np.float32), _reduction()
+    out = np.empty((len(faces), 360, SMALL**2), np.float32)
+    reduction = _reduction()
     for i in range(360):
         out[:, i] = (reduction @ _rotation(i + 1) @ pixels).T
     return out.reshape(-1, SMALL**2)

@@ -6,36 +6,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import scipy
 from platformdirs import user_cache_path
 
+from ..core.recipes import Recipe
 from ..errors import UnavailableError, UserError, require_choice
-from ..inputs import Array
-from ..recipes import Recipe
+from ..rows import Array
+from .faces import extend
 from .idx import read_idx
 
-MNIST_URLS = (
-    "https://ossci-datasets.s3.amazonaws.com/mnist/",
-    "https://storage.googleapis.com/cvdf-datasets/mnist/",
+MNIST_MIRRORS = (
+    "https://ossci-datasets.s3.amazonaws.com/",
+    "https://storage.googleapis.com/cvdf-datasets/",
 )
-MNIST = {
-    "train": "train-images-idx3-ubyte.gz",
-    "test": "t10k-images-idx3-ubyte.gz",
-}
+MNIST = {"train": "mnist/train-images-idx3-ubyte.gz", "test": "mnist/t10k-images-idx3-ubyte.gz"}
 FACES = "olivetti/olivettifaces.mat"
-DOWNLOADS = {  # path in the data folder: (sha256, addresses)
-    f"mnist/{MNIST['train']}": (
-        "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
-        [url + MNIST["train"] for url in MNIST_URLS],
-    ),
-    f"mnist/{MNIST['test']}": (
-        "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
-        [url + MNIST["test"] for url in MNIST_URLS],
-    ),
-    FACES: (
-        "b612fb967f2dc77c9c62d3e1266e0c73d5fca46a4b8906c18e454d41af987794",
-        ["https://ndownloader.figshare.com/files/5976027"],
-    ),
+SHA256 = {  # by path in the data folder
+    MNIST["train"]: "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+    MNIST["test"]: "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
+    FACES: "b612fb967f2dc77c9c62d3e1266e0c73d5fca46a4b8906c18e454d41af987794",
 }
+ADDRESSES = {name: [mirror + name for mirror in MNIST_MIRRORS] for name in MNIST.values()}
+ADDRESSES[FACES] = ["https://ndownloader.figshare.com/files/5976027"]
 FACE_PIXELS = "b119468c2f13775df12d3950e7c96644811647a6e10d30617777f245bf9b2f8b"
 
 
@@ -67,13 +59,11 @@ def _read(name: str) -> Array:
         raise UnavailableError(f"{path} is missing: run `foldeddbn fetch`, or set FOLDEDDBN_DATA.")
     damaged = UserError(f"{path} is damaged: delete it and run `foldeddbn fetch`.")
     if name != FACES:
-        if hashlib.sha256(path.read_bytes()).hexdigest() != DOWNLOADS[name][0]:
+        if hashlib.sha256(path.read_bytes()).hexdigest() != SHA256[name]:
             raise damaged
         return read_idx(path).reshape(-1, 784)
-    from scipy.io import loadmat
-
     try:
-        faces = loadmat(path)["faces"].T
+        faces = scipy.io.loadmat(path)["faces"].T
     except Exception as error:
         raise damaged from error
     if hashlib.sha256(faces.astype("u1").tobytes()).hexdigest() != FACE_PIXELS:
@@ -84,7 +74,7 @@ def _read(name: str) -> Array:
 def source(name: str) -> str:
     """ "real" if the data set is here and sound, "stand-in" if it is missing."""
     try:
-        for file in DOWNLOADS:
+        for file in SHA256:
             if file.startswith(name):
                 _read(file)
     except UnavailableError:
@@ -97,10 +87,8 @@ def load(name: str, split: str = "train") -> Array:
     require_choice("The data set", name, EXPERIMENTS)
     require_choice("split", split, MNIST)
     if name == "mnist":
-        X = _read(f"mnist/{MNIST[split]}")
+        X = _read(MNIST[split])
     else:
-        from .faces import extend
-
         X = extend(_read(FACES)[slice(300) if split == "train" else slice(300, None)])
     return X[np.random.default_rng(0).permutation(len(X))] if split == "train" else X
 
@@ -110,11 +98,11 @@ def load_for_timing(name: str) -> tuple[Array, str]:
     try:
         return load(name), "real"
     except UnavailableError:
-        rng, shape = np.random.default_rng(0), (EXPERIMENTS[name].rows, EXPERIMENTS[name].sizes[0])
-        noise = (
-            rng.integers(256, size=shape, dtype="u1") if name == "mnist" else rng.random(shape, "f")
-        )
-        return noise, "stand-in"
+        rng = np.random.default_rng(0)
+        shape = (EXPERIMENTS[name].rows, EXPERIMENTS[name].sizes[0])
+        if name == "mnist":
+            return rng.integers(256, size=shape, dtype="u1"), "stand-in"
+        return rng.random(shape, "f"), "stand-in"
 
 
 def fetch() -> list[Path]:
@@ -122,9 +110,10 @@ def fetch() -> list[Path]:
     import pooch
 
     new = []
-    for name, (checksum, urls) in DOWNLOADS.items():
-        path, failures = folder() / name, []
-        for url in urls:
+    for name, checksum in SHA256.items():
+        path = folder() / name
+        failures = []
+        for url in ADDRESSES[name]:
             if not path.exists():
                 try:
                     pooch.retrieve(url, f"sha256:{checksum}", path.name, path.parent)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..inputs import Array
+from ..rows import Array
 
 GROUP = 500  # images that share one warp, which makes it a single product
 
@@ -20,7 +20,8 @@ def _warp(side: int, linear: Array) -> Array:
 
 def with_warped_copies(X: Array, copies: int, strength: float, seed: int = 0) -> Array:
     """uint8 images, followed by `copies - 1` warped versions of each."""
-    rng, side = np.random.default_rng(seed), math.isqrt(X.shape[1])
+    rng = np.random.default_rng(seed)
+    side = math.isqrt(X.shape[1])
     out = np.tile(X, (copies, 1))
     order = len(X) + rng.permutation(len(out) - len(X))
     for start in range(0, len(order), GROUP):

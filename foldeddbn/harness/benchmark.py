@@ -4,7 +4,6 @@ series, so this module stays light, and only the first of those processes measur
 import hashlib
 import json
 import math
-import os
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from itertools import product
@@ -12,10 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UnavailableError
-from ..measure import QUICK, CheckError, Measurement, switched_on
-from . import sidecar
+from ..measure import CheckError, Measurement
+from ..measure.options import Options
+from ..records import sidecar
+from ..records.index import DEFAULT, NEVER, OPT_IN
 
-DEFAULT, OPT_IN, NEVER = "d", "o", "-"  # when a cell runs
+__all__ = ["DEFAULT", "NEVER", "OPT_IN", "Benchmark", "Cell", "possible"]
+
+Cell = dict[str, Any]  # one value on each axis of a benchmark
 
 
 class Benchmark:
@@ -28,14 +31,14 @@ class Benchmark:
     series: Mapping[str, str]  # name: unit
     version: str
     timeout = 4 * 3600
-    measure: Callable[..., Measurement]  # takes a cell's parameters by name
+    rough_seconds = 10  # for a cell on two CPU cores. It only weighs the progress bar.
+    measure: Callable[..., Measurement]  # takes a cell's values and `options`, by name
 
-    def tier(self, cell: dict[str, Any]) -> str:
+    def tier(self, cell: Cell) -> str:
         return OPT_IN
 
-    def cost(self, cell: dict[str, Any]) -> float:
-        """Rough seconds on two CPU cores. It only weighs the progress bar."""
-        return 10
+    def cost(self, cell: Cell) -> float:
+        return self.rough_seconds
 
     def __init_subclass__(cls) -> None:
         cls.params = [list(values) for values in cls.axes.values()]  # type: ignore[attr-defined]
@@ -51,34 +54,31 @@ class Benchmark:
         return f"{cls.__module__.rpartition('.')[2]}.{cls.__name__}"
 
     @classmethod
-    def cells(cls) -> list[dict[str, Any]]:
+    def cells(cls) -> list[Cell]:
         return [dict(zip(cls.axes, values, strict=True)) for values in product(*cls.axes.values())]
 
 
-def possible(cell: dict[str, Any]) -> bool:
+def possible(cell: Cell) -> bool:
     gpu_only = {"graph", "tf32", "bfloat16"}
     return cell.get("device") != "cpu" or gpu_only.isdisjoint(cell.values())
 
 
-def _measure(benchmark: Benchmark, values: Sequence[Any]) -> dict[str, Any]:
-    from ..measure import machine
+def _measure(benchmark: Benchmark, cell: Cell, options: Options) -> dict[str, Any]:
+    from ..host import conditions
 
-    load = machine.Load()
+    load = conditions.Load()
     try:
-        result = benchmark.measure(**dict(zip(benchmark.axes, values, strict=True)))
+        result = benchmark.measure(**cell, options=options)
     except UnavailableError as error:
         return {"note": {"status": "skipped", "reason": str(error), "facts": {}}}
     except Exception as error:
         traceback.print_exc()
         reason = f"{type(error).__name__}: {error}"
-        return {"note": {"status": "failed", "reason": reason, "facts": machine.facts()}}
-    busy, facts = load.cores(), machine.facts() | result.facts
-    note = {
-        "status": "estimate" if switched_on(QUICK) else "measured",
-        "facts": facts,
-        "busy_cores": busy,
-        "warnings": machine.warnings(facts, busy),
-    }
+        return {"note": {"status": "failed", "reason": reason, "facts": conditions.facts()}}
+    busy = load.cores()
+    facts = conditions.facts() | result.facts
+    note: sidecar.Note = {"status": "estimate" if options.quick else "measured", "facts": facts}
+    note |= {"busy_cores": busy, "warnings": conditions.warnings(facts, busy)}
     if result.failed:
         note["failed"] = result.failed
     return {"note": note | result.notes, "series": result.series}
@@ -87,10 +87,12 @@ def _measure(benchmark: Benchmark, values: Sequence[Any]) -> dict[str, Any]:
 def _shared(benchmark: Benchmark, name: str, values: Sequence[Any]) -> dict[str, Any]:
     """This run's measurement of the cell. A series that asks twice is in a new round."""
     key = sidecar.key(benchmark.suite(), map(repr, values))
-    path = Path(os.environ.get(sidecar.NOTES, "."), hashlib.sha256(key.encode()).hexdigest())
+    options = Options.from_environment()
+    path = Path(options.notes, hashlib.sha256(key.encode()).hexdigest())
     shared = json.loads(path.read_text()) if path.exists() else None
     if shared is None or name in shared["read"]:
-        shared = _measure(benchmark, values) | {"key": key, "read": []}
+        cell = dict(zip(benchmark.axes, values, strict=True))
+        shared = _measure(benchmark, cell, options) | {"key": key, "read": []}
     shared["read"].append(name)
     path.write_text(json.dumps(shared))
     return dict(shared)
@@ -99,7 +101,8 @@ def _shared(benchmark: Benchmark, name: str, values: Sequence[Any]) -> dict[str,
 def _tracker(name: str) -> Callable[..., Any]:
     def track(self: Benchmark, *values: Any) -> Any:
         shared = _shared(self, name, values)
-        note, samples = shared["note"], shared.get("series", {}).get(name)
+        note = shared["note"]
+        samples = shared.get("series", {}).get(name)
         if note["status"] == "failed" or name in note.get("failed", {}):
             raise CheckError(note.get("reason") or note["failed"][name])
         return {"samples": samples, "number": 1} if samples else math.nan  # NaN is asv's skip

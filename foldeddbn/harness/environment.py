@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from asv import util
-from asv.environment import Environment
+from asv.environment import Environment, ExistingEnvironment
 from asv.repo import Repo
 from asv.results import iter_results
 
-from . import revision
-from .cards import cuda_extras
+from ..host import revision
+from ..host.cards import cuda_extras
 
 
 def _missing_requirements() -> bool:
@@ -87,6 +87,26 @@ class Checkout(Environment):
     def run(self, args: list[str], **kwargs: Any) -> Any:
         variables = {**kwargs.pop("env", os.environ), **importing_from(self._build_root)}
         return util.check_output([self.find_executable("python"), *args], env=variables, **kwargs)
+
+
+class Installed(ExistingEnvironment):
+    """asv's `existing`, without the interpreter's path in a result's name: as in `Checkout`."""
+
+    tool_name = "installed"
+
+    def __init__(self, conf: Any, executable: str, wanted: Any, variables: Any) -> None:
+        super().__init__(conf, executable, wanted, variables)
+        self._python = self.run(["-c", "import sys; print(*sys.version_info[:2], sep='.')"]).strip()
+
+    @staticmethod
+    def instead_of(spec: str) -> str:
+        """`spec` is a value of asv's -E."""
+        kind, _, python = spec.partition(":")
+        return f"installed:{python or 'same'}" if kind == "existing" else spec
+
+    @property
+    def name(self) -> str:
+        return f"py{self.python}"
 
 
 class Stamped(Repo):

@@ -1,15 +1,7 @@
 """Checked, warmed-up measurements of the code that users train with."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Any
-
-FULL, QUICK = "FOLDEDDBN_FULL", "FOLDEDDBN_QUICK"
-CHECKPOINTS, NETWORK = "FOLDEDDBN_CHECKPOINTS", "FOLDEDDBN_NETWORK"  # set by the harness
-
-
-def switched_on(name: str) -> bool:
-    return os.environ.get(name, "0") not in ("", "0")
 
 
 class CheckError(Exception):

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from ..backends import Backend, Clock, Matrix
-from ..finetuning import FineTuner
-from ..inputs import Array
-from ..loop import Trainer
-from ..rbm import DECAY, LOGISTIC_RATE, RBM
+from ..core.finetuning import FineTuner
+from ..core.rbm import DECAY, LOGISTIC_RATE, RBM
+from ..core.trainer import Trainer
+from ..rows import Array
 from . import CheckError, reference
 
-# The most relative error, for each precision: of one product, and of one step's update.
+# The largest relative error, for each precision: of one product, and of one step's update.
 PRODUCT_ERROR = {"float64": 1e-12, "float32": 2e-5, "tf32": 1.2e-3, "bfloat16": 1e-2}
 STEP_ERROR = {"float64": 1e-10, "float32": 1e-3, "tf32": 2e-2, "bfloat16": 1e-1}
 
@@ -52,13 +52,12 @@ def check_precision(backend: Backend) -> None:
     a, b = np.random.default_rng(0).standard_normal((2, 512, 512)).astype(backend.dtype)
     expected = np.array([np.einsum("k,kj->j", row, b, dtype="f8") for row in a[::32]])
     operands = backend.upload(a), backend.upload(b)
-    products: list[Callable[..., None]] = [partial(backend.product, alpha=1, beta=0)]
-    for product in [*products, backend.library_product]:
+    for product in (partial(backend.product, alpha=1, beta=0), backend.library_product):
         out = backend.zeros(512, 512)
         with backend.working():
             product(*operands, out)
         error = relative_error(backend.download(out)[::32], expected)
-        found = next((name for name, most in PRODUCT_ERROR.items() if error <= most), "wrong")
+        found = next((name for name, limit in PRODUCT_ERROR.items() if error <= limit), "wrong")
         if found != backend.precision:
             raise CheckError(
                 f"Products are {found} (relative error {error:.1e}), not {backend.precision}."
@@ -70,7 +69,8 @@ def check_clock(backend: Backend) -> float:
     """The clock must cover the work that the host then waits for. Returns a rough FLOP/s."""
     clock = backend.clock()
     for n in (512, 1024, 2048, 4096, 8192):
-        operands, tries = [backend.zeros(n, n) for _ in range(3)], []
+        operands = [backend.zeros(n, n) for _ in range(3)]
+        tries = []
         for _ in range(3):
             backend.take_error()
             began = time.perf_counter()
@@ -96,41 +96,48 @@ def check_product(backend: Backend, a: Array, b: Array, out: Matrix) -> None:
     """Freivalds' test: every element of `out` takes part, at the cost of a few vectors."""
     times = partial(np.einsum, "ij,j->i", dtype="f8")
     v = np.random.default_rng(1).standard_normal(b.shape[1])
-    got, expected = times(backend.download(out), v), times(a, times(b, v))
+    got = times(backend.download(out), v)
+    expected = times(a, times(b, v))
     require_close("The product", got, expected, PRODUCT_ERROR[backend.precision])
 
 
-def read_state(trainer: Trainer) -> list[Array]:
-    return [trainer.backend.download(m) for m in [*trainer.parameters, *trainer.optimizer.moments]]
+def rewinder(trainer: Trainer) -> Callable[[], None]:
+    """A function that puts a new trainer back to where it stands now."""
+    matrices = [*trainer.parameters, *trainer.optimizer.moments]
+    saved = [trainer.backend.download(matrix) for matrix in matrices]
 
+    def rewind() -> None:
+        for host, matrix in zip(saved, matrices, strict=True):
+            trainer.backend.write(host, matrix)
+        trainer.errors.clear()
 
-def write_state(trainer: Trainer, state: Sequence[Array]) -> None:
-    for host, matrix in zip(state, [*trainer.parameters, *trainer.optimizer.moments], strict=True):
-        trainer.backend.write(host, matrix)
+    return rewind
 
 
 def check_step(trainer: Trainer, clock: Clock | None = None) -> None:
     """Check the second of two first steps, which is a replay if the back end records."""
-    before, shuffle, count = read_state(trainer), trainer.shuffle, len(trainer.parameters)
+    download = trainer.backend.download
+    before = [download(p) for p in trainer.parameters]
+    rewind = rewinder(trainer)
+    shuffle = trainer.shuffle
     trainer.shuffle = False
     for _ in range(2):
         trainer.epoch(clock, batches=1)
-        after = read_state(trainer)
-        write_state(trainer, before)
-        trainer.errors.clear()
+        after = [download(p) for p in trainer.parameters]
+        rewind()
     trainer.shuffle = shuffle
     if clock:
         clock.laps()
     x = trainer.rows.take(slice(trainer.batch)).scaled()
     if isinstance(trainer, RBM):
-        expected = _rbm_update(trainer, x, *before[:count])
+        expected = _rbm_update(trainer, x, *before)
     else:
         assert isinstance(trainer, FineTuner)
-        net, recipe = trainer.start.network, trainer.recipe
+        net = trainer.start.network
+        recipe = trainer.recipe
         descent = reference.descent(net.weights, net.biases, x, recipe.gradient, recipe.loss)
-        expected = [recipe.settings()[0] * direction for direction in descent]
-    rows = [np.atleast_2d(change) for change in expected]
-    require_update(before[:count], after[:count], rows, trainer.backend.precision)
+        expected = [recipe.pace().rate * direction for direction in descent]
+    require_update(before, after, list(map(np.atleast_2d, expected)), trainer.backend.precision)
 
 
 def _rbm_update(rbm: RBM, x: Array, w: Array, hidden: Array, visible: Array) -> list[Array]:

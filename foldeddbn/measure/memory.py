@@ -12,13 +12,15 @@ import numpy as np
 import psutil
 
 from ..backends import open_backend
+from ..core.finetuning import finetune
+from ..core.network import floats_in_memory
+from ..core.rbm import pretrain
+from ..core.recipes import Recipe
 from ..data import paper
-from ..finetuning import finetune, training_numbers
-from ..rbm import pretrain
-from ..recipes import Recipe
+from ..rows import Array
 from . import Measurement
-from .checks import check_backend, check_step
-from .epochs import Workload
+from .checks import check_step
+from .workloads import Workload
 
 
 def own_bytes() -> int:
@@ -30,7 +32,8 @@ def own_bytes() -> int:
 @contextmanager
 def watching_memory() -> Iterator[Callable[[], int]]:
     """Poll, because the system's own high-water mark includes loading the data."""
-    peak, done = own_bytes(), Event()
+    peak = own_bytes()
+    done = Event()
 
     def watch() -> None:
         nonlocal peak
@@ -48,7 +51,8 @@ def watching_memory() -> Iterator[Callable[[], int]]:
 
 def peak_memory(network: str, precision: str) -> Measurement:
     """The first 3000 rows of an epoch, with all the data loaded. Later rows reuse the buffers."""
-    backend, tiny = open_backend("cpu", precision), Workload.of_noise((8, 4, 2), 4, 8)
+    backend = open_backend("cpu", precision)
+    tiny = Workload.of_noise((8, 4, 2), 4, 8)
     for X in (tiny.X, tiny.X / np.float32(255)):  # compile, and load every library
         check_step(replace(tiny, X=X).tuner(backend, "decoder"))
     paper.source(network)
@@ -58,21 +62,20 @@ def peak_memory(network: str, precision: str) -> Measurement:
         tuner = work.tuner(backend, "decoder")
         tuner.epoch(batches=3000 // work.batch_size)
         tuner.result(tuner.start.network)
-    needed = (
-        work.X.nbytes + training_numbers(work.sizes, work.batch_size, 1) * backend.dtype.itemsize
-    )
-    notes = {"needed": needed, "data": work.data}
+    buffers = floats_in_memory(work.sizes, work.batch_size, 1) * backend.dtype.itemsize
+    notes = {"needed": work.X.nbytes + buffers, "data": work.data}
     return Measurement({"bytes": [peak() - interpreter]}, notes, backend.describe())
 
 
 def streaming(copies: int) -> Measurement:
     """An epoch of each RBM, one of fine-tuning and `encode`, from MNIST `copies` times over."""
-    backend, work = open_backend(), Workload.of_paper("mnist")
-    check_backend(backend)
-    check_step(work.tuner(backend, "exact"))
-    sizes, data = work.sizes, work.data
+    backend = open_backend()
+    work = Workload.of_paper("mnist")
+    work.check(backend)
+    sizes = work.sizes
+    data = work.data
 
-    def job(X: np.typing.NDArray[np.uint8]) -> None:
+    def job(X: Array) -> None:
         net = finetune(pretrain(X, sizes, epochs=1), X, Recipe(epochs=1)).network
         for _ in net.passes(net.rows(X), range(net.depth), backend):
             pass  # `foldeddbn encode` writes each block to disk

@@ -6,19 +6,20 @@ import numpy as np
 
 from ..backends import open_backend
 from ..errors import UnavailableError, require_memory
-from . import FULL, QUICK, Measurement, switched_on
+from . import Measurement
 from .checks import check_backend, check_product
+from .options import Options
 from .sampling import sample, timed
 
 LONGEST, LONGEST_QUICK = 3.0, 0.3  # seconds for one product
 
 
-def gemm(n: int, device: str, precision: str) -> Measurement:
+def gemm(n: int, device: str, precision: str, options: Options) -> Measurement:
     backend = open_backend(device, precision)
     backend.require(f"A {n} by {n} product", 3 * n**2)
     require_memory(f"Checking a {n} by {n} product", 5 * n**2 * backend.dtype.itemsize)
     expected = 2 * n**3 / check_backend(backend)
-    longest = LONGEST_QUICK if switched_on(QUICK) else np.inf if switched_on(FULL) else LONGEST
+    longest = LONGEST_QUICK if options.quick else np.inf if options.full else LONGEST
     if expected > longest:
         raise UnavailableError(f"One product would take about {expected:.1f} s: --full runs it.")
     a, b = np.random.default_rng(0).standard_normal((2, n, n), backend.dtype.type)
@@ -26,5 +27,5 @@ def gemm(n: int, device: str, precision: str) -> Measurement:
     multiply = partial(backend.library_product, backend.upload(a), backend.upload(b), out)
     first = timed(backend, multiply)
     check_product(backend, a, b, out)
-    series = {"seconds": sample(backend, multiply, first)}
+    series = {"seconds": sample(backend, multiply, first, options)}
     return Measurement(series, {"flops": {"seconds": 2 * n**3}}, backend.describe())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from ..inputs import Array
+from ..rows import Array
 
 
 def _matrices(weights: Sequence[Array], layers: int) -> list[Array]:
@@ -28,7 +28,8 @@ def descent(
     gradient: str = "exact", loss: str = "squared", gaussian: bool = False,
 ) -> list[Array]:  # fmt: skip
     """The downhill direction for each weight matrix and then each bias, summed over the rows."""
-    a, matrices = activations(weights, biases, x, gaussian), _matrices(weights, len(biases))
+    a = activations(weights, biases, x, gaussian)
+    matrices = _matrices(weights, len(biases))
     delta = (x - a[-1]) * (a[-1] * (1 - a[-1]) if loss == "squared" and not gaussian else 1)
     for_weights: list[Array] = []
     for_biases: list[Array] = []

@@ -2,20 +2,18 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from asv_runner.statistics import compute_stats
 
 from ..backends import Backend
-from . import QUICK, switched_on
+from .options import Options
 
-LEAST_SAMPLES = 7  # with six a side, asv's rank test cannot reach significance
-TIGHT, BUDGET, SHORTEST = 0.02, 1.0, 0.01  # relative half-width; seconds in all; seconds a sample
+TIGHT = 0.02  # the interval's half-width over the median, at which sampling stops
+BUDGET = 1.0  # seconds for all samples
+SHORTEST = 0.01  # seconds for one sample
 CEILING_SIZE = 2048
-
-
-def least_samples() -> int:
-    return 3 if switched_on(QUICK) else LEAST_SAMPLES
 
 
 def settle() -> None:
@@ -36,13 +34,15 @@ def timed(backend: Backend, work: Callable[[], object], number: int = 1) -> floa
     return float(clock.laps()[0] / number)
 
 
-def sample(backend: Backend, work: Callable[[], object], warm_seconds: float) -> list[float]:
+def sample(
+    backend: Backend, work: Callable[[], object], warm_seconds: float, options: Options
+) -> list[float]:
     """Time `work`, which has just taken `warm_seconds`, until the median is tight or time is up."""
     if warm_seconds < SHORTEST * 10:
         warm_seconds = timed(backend, work, 3)
     number = max(1, round(SHORTEST / warm_seconds))
-    end = time.perf_counter() + (0 if switched_on(QUICK) else BUDGET)
-    samples = [timed(backend, work, number) for _ in range(least_samples())]
+    end = time.perf_counter() + (0 if options.quick else BUDGET)
+    samples = [timed(backend, work, number) for _ in range(options.least_samples)]
     while time.perf_counter() < end:
         median, stats = compute_stats(samples, 1)
         if stats["ci_99_b"] - stats["ci_99_a"] <= 2 * TIGHT * median:
@@ -55,13 +55,12 @@ class Ceiling:
     """The library's rate on a square product. Taken between samples, it drifts as they do."""
 
     def __init__(self, backend: Backend) -> None:
-        self.backend, shape = backend, (CEILING_SIZE, CEILING_SIZE)
+        self.backend = backend
+        shape = (CEILING_SIZE, CEILING_SIZE)
         rng = np.random.default_rng(0)
-        self.operands = [backend.upload(rng.standard_normal(shape, "f")) for _ in range(3)]
+        operands = [backend.upload(rng.standard_normal(shape, "f")) for _ in range(3)]
+        self._multiply = partial(backend.library_product, *operands)
         self.flops: list[float] = []
-
-    def _multiply(self) -> None:
-        self.backend.library_product(*self.operands)
 
     def take(self) -> None:
         number = max(2, round(SHORTEST / timed(self.backend, self._multiply)))

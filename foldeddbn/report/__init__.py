@@ -1,5 +1,5 @@
 """From `results/` to figures, tables and a page. It never measures, and needs no git or GPU."""
 
-from .results import load_results
+from ..records.load import load_results
 
 __all__ = ["load_results"]

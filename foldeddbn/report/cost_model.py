@@ -1,67 +1,56 @@
 """What an epoch should cost, from operation counts and the measured GEMM rate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
-from ..inputs import Array
-from ..network import operations
-from .cells import Cell
+from ..core.network import operations, weight_count
+from ..rows import Array
+from .latest import Outcome
 
 MESSAGES = 12  # reductions in a step of MNIST's network: four matrices and eight biases
 
 
 def _terms(sizes: Sequence[int], batch: float, rows: float, update: str) -> Array:
     """Arithmetic, weights fetched, activations written, and calls made."""
-    counts, steps = operations(sizes, update), rows / batch
-    return np.array([counts["overall"] * rows, counts["fp"] / 4 * steps, sum(sizes) * rows, steps])
+    steps = rows / batch
+    arithmetic = operations(sizes, update)["overall"] * rows
+    return np.array([arithmetic, weight_count(sizes) * steps, sum(sizes) * rows, steps])
 
 
-def _terms_of(cell: Cell) -> Array:
-    notes = cell.notes
-    return _terms(
-        notes["sizes"], notes["batch_size"], notes["rows"], cell.params.get("update", "exact")
-    )
+def _terms_in_seconds(epoch: Outcome) -> Array:
+    notes = epoch.notes
+    update = epoch.params.get("update", "exact")
+    return _terms(notes["sizes"], notes["batch_size"], notes["rows"], update) / notes["ceiling"]
 
 
-@dataclass(frozen=True)
 class CostModel:
     """Seconds are `costs @ terms / rate`: each cost is in floating-point operations' worth."""
 
-    costs: Array
-    rate: float  # the typical ceiling
+    def __init__(self, sweep: list[Outcome], others: list[Outcome]) -> None:
+        """Fit to one colour of the sweep's chessboard: least relative squares, no negative cost."""
+        widths = sorted({shape.params["width"] for shape in sweep})
+        batches = sorted({shape.params["batch_size"] for shape in sweep})
+        self.sweep = sweep
+        self.fitted: list[Outcome] = []
+        self.unseen: list[Outcome] = []
+        for shape in sweep:
+            square = widths.index(shape.params["width"]) + batches.index(shape.params["batch_size"])
+            (self.unseen if square % 2 else self.fitted).append(shape)
+        self.unseen += others
+        design = np.array([_terms_in_seconds(s) / s.value("overall") for s in self.fitted])
+        largest = design.max(axis=0)
+        self.costs = scipy.optimize.nnls(design / largest, np.ones(len(design)))[0] / largest
+        self.rate = float(np.median([shape.notes["ceiling"] for shape in self.fitted]))
 
-    @staticmethod
-    def fit(cells: Sequence[Cell]) -> "CostModel":
-        """Least squares on the relative miss, with no negative costs."""
-        from scipy.optimize import nnls
-
-        design = np.array([_terms_of(c) / (c.value("overall") * c.notes["ceiling"]) for c in cells])
-        scale = design.max(axis=0)
-        costs = nnls(design / scale, np.ones(len(cells)))[0] / scale
-        return CostModel(costs, float(np.median([cell.notes["ceiling"] for cell in cells])))
-
-    def predict(self, cell: Cell) -> float:
-        return float(self.costs @ _terms_of(cell) / cell.notes["ceiling"])
+    def predict(self, epoch: Outcome) -> float:
+        return float(self.costs @ _terms_in_seconds(epoch))
 
     def step(
         self, sizes: Sequence[int], batch: float, nodes: int, bits: float, latency: float
     ) -> float:
         """One float32 step with `batch` rows a node, then ring reductions that overlap nothing."""
         work = self.costs @ _terms(sizes, batch, batch, "exact") / self.rate
-        gradient_bits = 32 * operations(sizes, "exact")["fp"] / 4
+        gradient_bits = 32 * weight_count(sizes)
         return float(work + 2 * (nodes - 1) * (gradient_bits / nodes / bits + MESSAGES * latency))
-
-
-def split(cells: Sequence[Cell]) -> tuple[list[Cell], list[Cell]]:
-    """The sweep's grid as a chessboard: one colour to fit, and the other to test."""
-    widths, batches = (
-        sorted({cell.params[axis] for cell in cells}) for axis in ("width", "batch_size")
-    )
-    halves: tuple[list[Cell], list[Cell]] = ([], [])
-    for cell in cells:
-        halves[
-            (widths.index(cell.params["width"]) + batches.index(cell.params["batch_size"])) % 2
-        ].append(cell)
-    return halves

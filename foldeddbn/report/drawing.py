@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#666666"
-MOST_MACHINES = 4  # in one figure. Tables have them all.
+MAX_MACHINES = 4  # in one figure. Tables have them all.
 STYLE = {
     "font.size": 9,
     "axes.titlesize": 9,

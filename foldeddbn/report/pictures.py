@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..backends import open_backend
+from ..core.trainer import Run
 from ..files import replacing
-from ..inputs import Rows
-from ..loop import Run
+from ..rows import Rows
 from .drawing import BLUE, ORANGE, styled
 
 SHOWN = 8
@@ -19,19 +19,17 @@ SHOWN = 8
 def training_picture(
     path: Path, run: Run, held_out: list[float], rows: Rows, shape: tuple[int, ...]
 ) -> None:
-    rows, net = (
-        rows.take(slice(None, None, max(1, len(rows) // SHOWN))).take(slice(SHOWN)),
-        run.network,
-    )
-    x, y = rows.scaled(), net.apply(rows, range(2 * net.depth), open_backend("cpu", net.dtype))
+    net = run.network
+    rows = rows.sample(SHOWN)
+    x = rows.scaled()
+    y = net.apply(rows, range(2 * net.depth), open_backend("cpu", net.dtype))
     side = math.isqrt(x.shape[1])
     if len(shape) == 1 and side**2 == x.shape[1] >= 64 and not net.gaussian:
         shape = (side, side)
     with styled():
         figure = Figure(figsize=(6.4, 4.8))
-        curve, below = figure.subplots(
-            2, height_ratios=(3, 2), gridspec_kw={"hspace": 0.45, "top": 0.96, "bottom": 0.06}
-        )
+        margins = {"hspace": 0.45, "top": 0.96, "bottom": 0.06}
+        curve, below = figure.subplots(2, height_ratios=(3, 2), gridspec_kw=margins)
         curve.plot(range(1, len(run.errors) + 1), run.errors, ".-", color=BLUE, label="training")
         if held_out:
             curve.plot(held_out, ".-", color=ORANGE, label="held out (0: after pre-training)")

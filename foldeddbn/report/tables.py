@@ -1,17 +1,16 @@
-"""Tables III and IV: the paper's rows, then each machine's."""
+"""Tables III and IV, with the paper's rows and then each machine's, and users' tables like them."""
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
-from .cells import NETWORKS, NOT_MEASURED, PAPER, PHASES, Cell, Latest, provenance, written
+from ..data.published import HARDWARE, TABLES
+from .latest import Latest, Outcome
+from .section import Section
+from .wording import NOT_MEASURED, PHASES, provenance
 
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
-LATEX |= {char: "\\" + char for char in "&%$#_{}"}
 LEGEND = "Seconds an epoch in float64, median. * is noisy: its 99% interval is wider than ±5%."
 
 
@@ -19,67 +18,78 @@ LEGEND = "Seconds an epoch in float64, median. * is noisy: its 99% interval is w
 class Line:
     source: str
     platform: str
-    hardware: str
     values: list[float]
     texts: list[str]
     status: str
+    hardware: str = ""
     data: str = ""
     commit: str = ""
     remarks: str = ""
 
+    def for_reading(self) -> dict[str, str]:
+        row = {"Source": self.source, "Platform": self.platform}
+        row |= zip(PHASES.values(), self.texts, strict=True)
+        return row | {"Hardware": self.hardware, "Run": self.remarks}
 
-def _line(platform: str, cells: list[Cell], values: list[float], texts: list[str]) -> Line:
-    rows = [row for cell in cells for row in cell.rows.values()]
-    statuses = {row.status for row in rows} | {"skipped" for cell in cells if not cell.rows}
+
+def _line(platform: str, outcomes: list[Outcome], values: list[float], texts: list[str]) -> Line:
+    rows = [row for outcome in outcomes for row in outcome.rows.values()]
+    statuses = {row.status for row in rows} | {"skipped" for o in outcomes if not o.rows}
     if not all(map(math.isnan, values)):
         statuses.discard("skipped")
     status = next(s for s in ("failed", "skipped", "estimate", "measured") if s in statuses)
-    if status == "skipped":
-        return Line(cells[0].machine, platform, "", values, texts, status)
-    kinds = {row.data for row in rows}
-    data = "stand-in" if "stand-in" in kinds else "real" if "real" in kinds else ""
-    commit = " ".join(dict.fromkeys(row.commit for row in rows if row.status != "skipped"))
-    hardware = " over ".join(cell.hardware for cell in cells)
-    return Line(
-        cells[0].machine, platform, hardware, values, texts, status, data, commit, provenance(rows)
-    )
+    line = Line(outcomes[0].machine, platform, values, texts, status)
+    if status != "skipped":
+        kinds = {row.data for row in rows}
+        line.hardware = " over ".join(outcome.hardware for outcome in outcomes)
+        line.data = "stand-in" if "stand-in" in kinds else "real" if "real" in kinds else ""
+        line.commit = " ".join(dict.fromkeys(r.commit for r in rows if r.status != "skipped"))
+        line.remarks = provenance(rows)
+    return line
 
 
-def machine_lines(cpu: Cell, gpu: Cell, intervals: bool) -> Iterator[Line]:
-    for platform, cell in (("CPU", cpu), ("GPU", gpu)):
-        texts = [written(cell.rows.get(phase), intervals) for phase in PHASES]
-        yield _line(platform, [cell], [cell.value(phase) for phase in PHASES], texts)
+def _machine_lines(cpu: Outcome, gpu: Outcome, intervals: bool = False) -> list[Line]:
+    found = []
+    for platform, outcome in (("CPU", cpu), ("GPU", gpu)):
+        texts = [outcome.text(phase, intervals) for phase in PHASES]
+        found.append(_line(platform, [outcome], list(map(outcome.value, PHASES)), texts))
     ratios = [cpu.value(phase) / gpu.value(phase) for phase in PHASES]
     texts = [NOT_MEASURED if math.isnan(ratio) else f"{ratio:.2f}" for ratio in ratios]
-    yield _line("Speedup", [gpu, cpu], ratios, texts)
+    return [*found, _line("Speedup", [gpu, cpu], ratios, texts)]
 
 
 def lines(latest: Latest, network: str, machines: list[str], intervals: bool = False) -> list[Line]:
-    hardware = {
-        "CPU": PAPER["cpu"],
-        "GPU": PAPER["gpu"],
-        "Speedup": "{gpu} over {cpu}".format(**PAPER),
-    }
     found = []
-    for platform, name in hardware.items():
-        values = NETWORKS[network][platform]
+    for platform, values in TABLES[network].rows.items():
         texts = [f"{value:.{2 if platform == 'Speedup' else 4}f}" for value in values]
-        found.append(
-            Line("paper", platform, name, values, texts, "published", "real", "", "published")
-        )
+        hardware = HARDWARE.get(platform) or "{GPU} over {CPU}".format(**HARDWARE)
+        line = Line("paper", platform, values, texts, "published", hardware, "real")
+        line.remarks = "published"
+        found.append(line)
     for machine in machines:
-        cpu, gpu = (latest.paper_epoch(machine, network, device) for device in ("cpu", "gpu"))
-        found += machine_lines(cpu, gpu, intervals)
+        cpu, gpu = latest.paper_epochs(machine, network)
+        found += _machine_lines(cpu, gpu, intervals)
     return found
 
 
-def title(network: str) -> str:
-    return "Table {table}: {title}".format(**NETWORKS[network])
+def paper_table(network: str, table: list[Line]) -> Section:
+    title = f"Table {TABLES[network].number}: {TABLES[network].title}"
+    return Section(title, LEGEND, [line.for_reading() for line in table])
 
 
-def for_reading(table: list[Line]) -> pd.DataFrame:
-    rows = [[x.source, x.platform, *x.texts, x.hardware, x.remarks] for x in table]
-    return pd.DataFrame(rows, columns=["Source", "Platform", *PHASES.values(), "Hardware", "Run"])
+def own_network(latest: Latest, benchmark: str) -> Section:
+    rows = []
+    for machine in dict.fromkeys(outcome.machine for outcome in latest.all(benchmark)):
+        for precision in ("float64", "float32"):
+            cpu, gpu = latest.pair(benchmark, machine, precision=precision)
+            for line in _machine_lines(cpu, gpu):
+                rows.append({"Source": machine, "Precision": precision} | line.for_reading())
+    name = benchmark.removeprefix("custom.")
+    text = "Seconds an epoch with the paper's update"
+    if measured := latest.measured(benchmark):
+        name = "-".join(map(str, measured[0].notes["sizes"]))
+        text += ", for {rows:,} rows in batches of {batch_size}".format(**measured[0].notes)
+    return Section(f"Your network: {name}", f"{text}.", rows)
 
 
 def as_csv(table: list[Line]) -> str:
@@ -88,31 +98,5 @@ def as_csv(table: list[Line]) -> str:
 
     rows = [[inert(x.source), x.platform, *x.values, x.status, x.data, x.commit] for x in table]
     columns = ["source", "platform", *PHASES.values(), "status", "data", "commit"]
-    return str(
-        pd.DataFrame(rows, columns=columns).to_csv(
-            index=False, float_format="%.6g", lineterminator="\n"
-        )
-    )
-
-
-def as_markdown(frame: pd.DataFrame) -> str:
-    entities = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": " "}
-    escapes = str.maketrans(entities | {char: "\\" + char for char in "\\`*_[]|~$"})
-    rows = [
-        [str(cell).translate(escapes) for cell in row] for row in [frame.columns, *frame.values]
-    ]
-    rows.insert(1, ["---:" if name in PHASES.values() else "---" for name in frame.columns])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-def as_latex(frame: pd.DataFrame, caption: str) -> str:
-    """Needs only the graphicx package."""
-    escapes = str.maketrans(LATEX)
-    head, *body = (
-        " & ".join(cell.translate(escapes) for cell in row) + r" \\"
-        for row in [frame.columns, *frame.values]
-    )
-    ruled = [r"\hline " * (i % 3 == 0) + row for i, row in enumerate(body)]
-    opening = [r"\begin{table}", rf"\caption{{{caption.translate(escapes)}}}"]
-    opening += [r"\resizebox{\linewidth}{!}{\begin{tabular}{llrrrrll}", r"\hline"]
-    return "\n".join([*opening, head, *ruled, r"\hline", r"\end{tabular}}", r"\end{table}", ""])
+    frame = pd.DataFrame(rows, columns=columns)
+    return str(frame.to_csv(index=False, float_format="%.6g", lineterminator="\n"))

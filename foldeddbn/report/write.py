@@ -4,22 +4,47 @@ import base64
 import gc
 from pathlib import Path
 
-import pandas as pd
-from jinja2 import Environment
 from tabulate import tabulate
 
-from . import learning, speed, tables
-from .cells import NETWORKS, Latest
+from ..data.published import TABLES
+from ..records.load import load_results
+from . import learning, tables
 from .claims import claims
 from .complexity import complexity
-from .drawing import MOST_MACHINES, rendered, styled
+from .drawing import MAX_MACHINES, rendered, styled
+from .latest import Latest
+from .machines import machines
 from .peers import peers
-from .results import load_results
+from .phases import other_work, phases
+from .products import products
+from .section import Section
+from .templating import filled
 
 
-def _plain(title: str, frame: pd.DataFrame) -> str:
-    shown = frame.drop(columns="Hardware")
-    return f"{title}\n{tabulate(shown, 'keys', showindex=False, disable_numparse=True)}\n"
+def _for_terminal(table: Section) -> str:
+    rows = [{name: row[name] for name in row if name != "Hardware"} for row in table.rows]
+    return f"{table.title}\n{tabulate(rows, 'keys', disable_numparse=True)}\n"
+
+
+def _page(latest: Latest, own_networks: list[Section]) -> dict[str, bytes]:
+    """The page and its figures, by file name."""
+    sections = [claims(latest), products(latest)]
+    for network in TABLES:
+        lines = tables.lines(latest, network, latest.machines, intervals=True)
+        sections.append(tables.paper_table(network, lines))
+    sections += [*own_networks, phases(latest), other_work(latest)]
+    sections += [learning.replication(latest), learning.folding(latest), learning.best(latest)]
+    sections += [*peers(latest), *complexity(latest), *machines(latest)]
+    files = {}
+    images = {}
+    for name, figure in (item for section in sections for item in section.figures.items()):
+        svg = rendered(figure, "svg")
+        files[f"{name}.png"] = rendered(figure, "png", 300 if name == "figure4" else 150)
+        images[name] = base64.b64encode(svg).decode()
+        if name == "figure4":
+            files |= {"figure4.svg": svg, "figure4.pdf": rendered(figure, "pdf")}
+    page = filled("page.html", sections=sections, images=images, machines=len(latest.machines))
+    return files | {"index.html": page.encode()}
 
 
 def write_report(results: Path, out: Path, machine: str | None = None) -> str:
@@ -29,50 +54,26 @@ def write_report(results: Path, out: Path, machine: str | None = None) -> str:
         latest = Latest(load_results(results))
     finally:
         gc.enable()
-    shown = [machine] if machine in latest.machines else latest.machines[:MOST_MACHINES]
-    files: dict[str, bytes] = {}
-    texts, printed, images = {}, [], {}
+    shown = [machine] if machine in latest.machines else latest.machines[:MAX_MACHINES]
+    texts = {}
+    printed = []
+    for network, published in TABLES.items():
+        lines = tables.lines(latest, network, latest.machines)
+        table = tables.paper_table(network, lines)
+        texts[f"{published.file}.csv"] = tables.as_csv(lines)
+        texts[f"{published.file}.md"] = filled("table.md", table=table)
+        texts[f"{published.file}.tex"] = filled("table.tex", table=table, title=published.title)
+        printed.append(tables.paper_table(network, tables.lines(latest, network, shown)))
+    own_networks = []
+    for benchmark in latest.benchmarks:
+        if benchmark.startswith("custom."):
+            table = tables.own_network(latest, benchmark)
+            texts[f"{benchmark.removeprefix('custom.')}.md"] = filled("table.md", table=table)
+            own_networks.append(table)
     with styled():
-        own = speed.own_networks(latest)
-        sections = [
-            claims(latest),
-            speed.gemm(latest),
-            *speed.paper_tables(latest),
-            *own.values(),
-            speed.phases(latest),
-            speed.other_work(latest),
-            learning.replication(latest),
-            learning.folding(latest),
-            learning.best(latest),
-            *peers(latest),
-            *complexity(latest),
-            *speed.machines(latest),
-        ]
-        for name, figure in (item for section in sections for item in section.figures.items()):
-            svg = rendered(figure, "svg")
-            files[f"{name}.png"] = rendered(figure, "png", 300 if name == "figure4" else 150)
-            images[name] = base64.b64encode(svg).decode()
-            if name == "figure4":
-                files |= {"figure4.svg": svg, "figure4.pdf": rendered(figure, "pdf")}
-    for network, facts in NETWORKS.items():
-        table, name = tables.lines(latest, network, latest.machines), facts["file"]
-        frame = tables.for_reading(table)
-        texts[f"{name}.csv"] = tables.as_csv(table)
-        texts[f"{name}.md"] = f"{tables.as_markdown(frame)}\n{tables.LEGEND}\n"
-        texts[f"{name}.tex"] = tables.as_latex(frame, f"{facts['title']}. {tables.LEGEND}")
-        printed.append(
-            _plain(tables.title(network), frame[frame["Source"].isin(["paper", *shown])])
-        )
-    for name, section in own.items():
-        frame = pd.DataFrame(section.rows, columns=section.columns)
-        texts[f"{name}.md"] = f"{tables.as_markdown(frame)}\n{section.text}\n"
-        printed.append(_plain(section.title, frame))
-    template = Path(__file__).with_name("page.html").read_text("utf-8")
-    page = Environment(autoescape=True, trim_blocks=True).from_string(template)
-    texts["index.html"] = page.render(
-        sections=sections, images=images, machines=len(latest.machines)
-    )
+        files = _page(latest, own_networks)
     out.mkdir(parents=True, exist_ok=True)
     for name, content in (files | {name: text.encode() for name, text in texts.items()}).items():
         (out / name).write_bytes(content)
-    return "\n".join([*printed, tables.LEGEND, f"The report: {out / 'index.html'}"])
+    summary = map(_for_terminal, printed + own_networks)
+    return "\n".join([*summary, tables.LEGEND, f"The report: {out / 'index.html'}"])

@@ -1,0 +1,61 @@
+"""Batches for the card: from a resident copy of the data, or streamed in chunks."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...rows import Array, Rows
+from ..interface import Feed
+from ..plan import COLUMNS, START, STOP
+from .matrix import Matrix
+
+if TYPE_CHECKING:
+    from .backend import CudaBackend
+
+CHUNK_BYTES = 64 * 2**20
+RESIDENT_SHARE = 0.5  # of the card's free memory, at most
+
+
+class CudaFeed(Feed):
+    """Every buffer is allocated here, once, because a graph freezes their addresses."""
+
+    def __init__(self, backend: "CudaBackend", rows: Rows, batch: int, reused: bool) -> None:
+        self.backend = backend
+        self.host = rows.values
+        self.dtype = self.host.dtype if self.host.dtype in ("u1", "f4") else np.dtype("f8")
+        count, width = self.host.shape
+        row_bytes = width * self.dtype.itemsize
+        fits = count * row_bytes < RESIDENT_SHARE * backend.free_bytes()
+        self.resident = reused and fits and backend.team.size == 1  # a rank reads only its rows
+        self.chunk_steps = max(1, CHUNK_BYTES // (batch * row_bytes))
+        held = count if self.resident else min(len(rows), self.chunk_steps * batch)
+        self.values = backend.allocate((held, width), self.dtype)
+        self.order = backend.allocate((len(rows),), "i8")
+        self.plan = backend.allocate((-(-len(rows) // batch), COLUMNS), "f8")
+        self.plan_row = backend.allocate((COLUMNS + 1,), "f8")
+        self.offset, self.span = (backend.allocate((width,), "f8") for _ in range(2))
+        backend.copy_in(rows.scaling.offset, self.offset)
+        backend.copy_in(rows.scaling.span, self.span)
+        if self.resident:
+            backend.copy_in(self.host, self.values)
+
+    def steps(self, order: Array, plan: Array) -> Iterator[int]:
+        copy_in = self.backend.copy_in
+        copy_in(plan, self.plan)
+        copy_in(np.zeros(COLUMNS + 1), self.plan_row)
+        if self.resident:
+            copy_in(order, self.order)
+            yield from range(len(plan))
+            return
+        for first in range(0, len(plan), self.chunk_steps):
+            steps = range(len(plan))[first : first + self.chunk_steps]
+            start, stop = int(plan[first, START]), int(plan[steps[-1], STOP])
+            copy_in(self.host[order[start:stop]], self.values)  # gathered while the card works
+            copy_in(np.arange(stop - start), self.order[start:])
+            yield from steps
+
+    def gather(self, out: Matrix) -> None:
+        self.backend.launch("advance", 1, 1, self.plan, self.plan_row)
+        source = (self.values, self.dtype.itemsize, self.order)
+        self.backend.each("gather", out, *source, self.offset, self.span, self.plan_row)

@@ -1,0 +1,178 @@
+"""The autoencoder: its parameters, what it computes, and what that costs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..backends import Backend, Matrix, open_backend
+from ..backends.plan import batch_sizes, plan_for
+from ..errors import UserError, require_memory
+from ..files import reading
+from ..formats import hinton, npz
+from ..formats.mat import read_mat
+from ..rows import Array, Rows, Scaling, as_rows
+
+PASS_ROWS = 1000  # rows at a time, outside training
+
+
+def weight_count(sizes: Sequence[int]) -> int:
+    return sum(int(below) * int(above) for below, above in pairwise(sizes))
+
+
+def operations(sizes: Sequence[int], update: str) -> dict[str, int]:
+    """Floating-point operations for each row. `update` is decoder, exact or unfolded."""
+    weights = weight_count(sizes)
+    fp = 4 * weights
+    bp = fp - 2 * sizes[0] * sizes[1]  # the input needs no delta
+    wu = 2 * weights if update == "decoder" else 4 * weights
+    return {"fp": fp, "bp": bp, "wu": wu, "overall": fp + bp + wu}
+
+
+def floats_in_memory(sizes: Sequence[int], batch: int, weight_copies: int) -> int:
+    """What training holds: copies of the weights, and one batch's activations and deltas."""
+    return weight_copies * weight_count(sizes) + 4 * batch * sum(map(int, sizes))
+
+
+def layer_matrices(weights: Sequence[Matrix], layers: int) -> list[Matrix]:
+    """What each layer multiplies by: a folded decoder uses the encoder's transposes."""
+    return [weights[i] if i < len(weights) else weights[layers - 1 - i].T for i in range(layers)]
+
+
+@dataclass(eq=False, repr=False)
+class Network:
+    """Every layer is logistic except the code layer, and the output layer if `gaussian`."""
+
+    __module__ = "foldeddbn"  # the path that a pickle stores
+
+    weights: list[Array]  # K of (n_k, n_k+1), or 2K if unfolded, in forward order
+    biases: list[Array]  # 2K, in forward order
+    scaling: Scaling | None = None
+    gaussian: bool = False
+    columns: tuple[str, ...] = ()  # the inputs' names, if they came from a table with a header
+
+    def __post_init__(self) -> None:
+        single = all(np.asarray(w).dtype == np.float32 for w in self.weights)
+        dtype = np.float32 if single else np.float64
+        self.weights = [np.asarray(w, dtype) for w in self.weights]
+        self.biases = [np.asarray(b, dtype) for b in self.biases]
+        widths = [b.size for b in self.biases[-1:] + self.biases]
+        if (
+            self.depth == 0
+            or len(self.biases) % 2
+            or len(self.weights) not in (self.depth, 2 * self.depth)
+            or widths != widths[::-1]
+            or any(b.ndim != 1 or b.size == 0 for b in self.biases)
+            or [w.shape for w in self.matrices()] != list(pairwise(widths))
+        ):
+            raise UserError(
+                "A network takes K matrices (n_k, n_k+1) and 2K biases in forward order, not "
+                f"{[w.shape for w in self.weights]} and {[b.shape for b in self.biases]}."
+            )
+        if not all(np.isfinite(p).all() for p in self.weights + self.biases):
+            raise UserError("The weights or biases hold NaN or infinity.")
+        if self.scaling is not None:
+            offset, span = np.array(self.scaling.offset, "f8"), np.array(self.scaling.span, "f8")
+            fits = offset.shape == span.shape == (widths[0],)
+            if not (fits and np.isfinite([offset, span]).all() and span.all()):
+                raise UserError(f"The scaling needs {widths[0]} finite offsets and nonzero spans.")
+            self.scaling = Scaling(offset, span)
+
+    def __repr__(self) -> str:
+        kind = "folded" if self.folded else "unfolded"
+        return f"<Network {'-'.join(map(str, self.sizes))}, {kind}, {self.dtype}>"
+
+    @property
+    def depth(self) -> int:
+        return len(self.biases) // 2
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (len(self.weights[0]), *(len(b) for b in self.biases[: self.depth]))
+
+    @property
+    def dtype(self) -> str:
+        return self.weights[0].dtype.name
+
+    @property
+    def folded(self) -> bool:
+        return len(self.weights) == self.depth
+
+    def logistic(self, layer: int) -> bool:
+        return layer != self.depth - 1 and not (self.gaussian and layer == 2 * self.depth - 1)
+
+    def unfold(self) -> "Network":
+        """The same function with 2K independent matrices."""
+        return replace(self, weights=[w.copy() for w in self.matrices()])
+
+    def matrices(self) -> list[Array]:
+        return layer_matrices(self.weights, 2 * self.depth)
+
+    def rows(self, X: ArrayLike | Rows) -> Rows:
+        return as_rows(X, self.sizes[0], self.scaling, bounded=not self.gaussian)
+
+    def encode(self, X: ArrayLike | Rows, device: str = "cpu") -> Array:
+        return self.apply(self.rows(X), range(self.depth), open_backend(device, self.dtype))
+
+    def decode(self, codes: ArrayLike, device: str = "cpu") -> Array:
+        """Reconstructions, in the data's own units if the network has a scaling."""
+        rows = as_rows(np.asarray(codes, self.dtype), self.sizes[-1], None, bounded=False)
+        y = self.apply(rows, range(self.depth, 2 * self.depth), open_backend(device, self.dtype))
+        return y if self.scaling is None else y * self.scaling.span + self.scaling.offset
+
+    def error(self, X: ArrayLike | Rows, device: str = "cpu") -> float:
+        """The squared difference after scaling, summed over columns and averaged over rows."""
+        return self.error_on(self.rows(X), open_backend(device, self.dtype))
+
+    def error_on(self, rows: Rows, backend: Backend) -> float:
+        """`error`, with the rows shared among the back end's team."""
+        own_rows = rows.take(backend.team.share(len(rows)))
+        for x, y in self.passes(own_rows, range(2 * self.depth), backend):
+            backend.residual(x, y, y, slope=False)
+        return float(sum(backend.team.gather(backend.take_error())) / len(rows))
+
+    def apply(self, rows: Rows, layers: range, backend: Backend) -> Array:
+        shape = (len(rows), len(self.biases[layers[-1]]))
+        require_memory("The result", shape[0] * shape[1] * backend.dtype.itemsize)
+        out = np.empty(shape, backend.dtype)
+        for i, (_, y) in enumerate(self.passes(rows, layers, backend)):
+            out[i * PASS_ROWS : (i + 1) * PASS_ROWS] = backend.download(y)
+        return out
+
+    def passes(self, rows: Rows, layers: range, backend: Backend) -> Iterator[tuple[Matrix, ...]]:
+        """The input and output of `layers`, PASS_ROWS rows at a time."""
+        batch = max(1, min(PASS_ROWS, len(rows)))
+        w = layer_matrices([backend.upload(w, copy=False) for w in self.weights], 2 * self.depth)
+        b = [backend.upload(b, copy=False) for b in self.biases]
+        widths = [rows.values.shape[1], *(len(self.biases[i]) for i in layers)]
+        buffers = [backend.zeros(batch, width) for width in widths]
+        sizes = batch_sizes(len(rows), batch)
+        feed = backend.feed(rows, batch, reused=False)
+        with backend.working():
+            for step in feed.steps(np.ascontiguousarray(rows.index), plan_for(sizes)):
+                a = [buffer[: sizes[step]] for buffer in buffers]
+                feed.gather(a[0])
+                for i, (x, y) in zip(layers, pairwise(a), strict=True):
+                    backend.layer(x, w[i], b[i], y, self.logistic(i))
+                yield a[0], a[-1]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write atomically: in Hinton's layout if `path` ends in .mat, else as a versioned .npz."""
+        if Path(path).suffix.lower() == ".mat":
+            hinton.write(Path(path), vars(self), self.matrices())
+        else:
+            npz.write(Path(path), npz.pack(vars(self)))
+
+    @staticmethod
+    def load(path: str | PathLike[str], *more: str | PathLike[str]) -> "Network":
+        """Read what `save` wrote, or the MAT files of one run of Hinton's code."""
+        paths = [Path(name) for name in (path, *more)]
+        with reading(", ".join(map(str, paths)), "a model"):
+            if not more and paths[0].suffix.lower() != ".mat":
+                return Network(**npz.unpack(npz.read(paths[0])))
+            variables = {name: value for file in paths for name, value in read_mat(file).items()}
+            return Network(**hinton.unpack(variables))

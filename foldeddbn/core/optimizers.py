@@ -1,0 +1,105 @@
+"""How gradients move parameters. Each gradient is one product, `left.T @ right`, and points
+downhill, so it is added."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backends import Backend, Matrix
+from ..rows import Array
+
+Factors = Sequence[tuple[Matrix, Matrix]]  # (left, right) for each parameter
+
+
+class Pace(NamedTuple):
+    rate: float
+    momentum: float
+    schedule: str
+
+
+@dataclass
+class Optimizer(ABC):
+    backend: Backend
+    parameters: Sequence[Matrix]
+    moments: Sequence[Matrix]  # those of a run to resume, or none
+
+    @abstractmethod
+    def step(self, factors: Factors, plan_row: Any) -> None: ...
+
+    def corrected(self, rates: Array, momentum: float, steps_done: int, fill: Array) -> Array:
+        """The RATE for each step of an epoch. `fill` is each batch's size over a full one's."""
+        return rates
+
+
+@dataclass
+class Plain(Optimizer):
+    """The paper's: `w += rate * g`. The product adds straight into the parameter."""
+
+    rate: float
+
+    def step(self, factors: Factors, plan_row: Any) -> None:
+        for i, (left, right) in enumerate(factors):
+            with self.backend.lane(i):
+                self.backend.product(left.T, right, self.parameters[i], self.rate, 1)
+        self.backend.join()
+
+
+@dataclass
+class Momentum(Optimizer):
+    """`v = momentum * v + rate * (g - decay * w)`, and `w += v`. A team sums `g` in a buffer."""
+
+    DEFAULTS = Pace(rate=1e-3, momentum=0.0, schedule="constant")
+    MOMENTS = 1  # for each parameter
+
+    divisor: int  # `g` is a sum over rows, divided by this
+    decays: Sequence[float]  # one for each parameter
+
+    def __post_init__(self) -> None:
+        zeros = self.backend.zeros
+        self.gradients = [zeros(*p.shape) for p in self.parameters]
+        if self.moments:
+            self.moments = [self.backend.upload(m) for m in self.moments]
+        else:
+            self.moments = [zeros(*p.shape) for p in self.parameters for _ in range(self.MOMENTS)]
+
+    def step(self, factors: Factors, plan_row: Any) -> None:
+        backend = self.backend
+        waits = []
+        for i, (left, right) in enumerate(factors):
+            with backend.lane(i):
+                backend.product(left.T, right, self.gradients[i], 1 / self.divisor, 0)
+                waits.append(backend.start_sum(self.gradients[i]))  # overlaps the next product
+        for i, wait in enumerate(waits):
+            with backend.lane(i):
+                wait()
+                self.apply(i, self.parameters[i], self.gradients[i], plan_row)
+        backend.join()
+
+    def apply(self, i: int, w: Matrix, g: Matrix, plan_row: Any) -> None:
+        self.backend.momentum(w, g, self.moments[i], self.decays[i], plan_row)
+
+
+class Adam(Momentum):
+    """AdamW, with the momentum as beta1:
+
+    m += (1 - beta1) * (g - m)
+    v += (1 - beta2) * (g * g - v)
+    w += RATE * (m / (sqrt(v) + epsilon) - decay * w)
+    """
+
+    DEFAULTS = Pace(rate=5e-3, momentum=0.9, schedule="linear")
+    MOMENTS = 2
+    BETA2 = 0.99
+    EPSILON = 1e-8
+
+    def corrected(self, rates: Array, momentum: float, steps_done: int, fill: Array) -> Array:
+        t = steps_done + np.arange(1, len(rates) + 1)
+        bias_correction = np.sqrt(1 - self.BETA2**t) / (1 - momentum**t)
+        return rates * bias_correction * fill  # or a short batch would take a full step
+
+    def apply(self, i: int, w: Matrix, g: Matrix, plan_row: Any) -> None:
+        m, v = self.moments[2 * i : 2 * i + 2]
+        self.backend.adam(w, g, m, v, self.decays[i], self.BETA2, self.EPSILON, plan_row)

@@ -1,0 +1,108 @@
+"""The one epoch loop, which pre-training, fine-tuning and the benchmarks all use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..backends import Action, Backend, Clock, Matrix
+from ..backends.plan import KEY, MOMENTUM, RATE, batch_sizes, plan_for
+from ..errors import DivergenceError, require_count
+from ..rows import Array, Rows
+from .network import Network
+from .optimizers import Optimizer
+
+BLOWN_UP = 1e4  # no parameter of a sound network comes near this
+
+
+@dataclass(frozen=True)
+class Run:
+    """Training so far. With the same data and settings, it is all that resuming needs."""
+
+    __module__ = "foldeddbn"  # the path that a pickle stores
+
+    network: Network
+    errors: list[float] = field(default_factory=list)  # during each epoch, before each update
+    moments: list[Array] = field(default_factory=list, repr=False)  # the optimizer's
+
+
+class Trainer(ABC):
+    """Random numbers depend only on the seed and the epoch, so a run can resume at any epoch."""
+
+    stage: str
+    parameters: list[Matrix]
+    optimizer: Optimizer
+
+    def __init__(
+        self, backend: Backend, start: Run, rows: Rows, batch_size: int, shuffle: bool, seed: int
+    ) -> None:
+        require_count("seed", seed, 0)
+        self.backend = backend
+        self.start = start
+        self.rows = rows
+        self.shuffle = shuffle
+        self.seed = seed
+        self.errors = list(start.errors)
+        self.batch = min(batch_size, len(rows))
+        self.rank_batch = -(-self.batch // backend.team.size)  # the largest share of a batch
+        self.feed = backend.feed(rows, self.rank_batch, reused=True)
+        self.ones = backend.upload(np.ones((2 * self.rank_batch, 1)))  # ones.T @ d sums d's columns
+        self._steps: dict[tuple[int, bool], list[Action]] = {}
+
+    @abstractmethod
+    def phases(self, share: slice) -> Sequence[Action]:
+        """The parts of a step, for this process's `share` of a batch."""
+
+    @abstractmethod
+    def schedule(self, sizes: Array) -> tuple[Array | float, float]:
+        """The rates and the momentum for the next epoch, whose batches have these `sizes`."""
+
+    @abstractmethod
+    def assemble(self, parameters: list[Array]) -> Network: ...
+
+    @property
+    def epochs_done(self) -> int:
+        return len(self.errors)
+
+    def _step(self, size: int, phases_apart: bool) -> list[Action]:
+        """A step on a batch of `size` rows, recorded once: as one action, or one for each phase."""
+        if (size, phases_apart) not in self._steps:
+            phases = self.phases(self.backend.team.share(size))
+
+            def whole_step() -> None:
+                for phase in phases:
+                    phase()
+
+            parts = phases if phases_apart else [whole_step]
+            self._steps[size, phases_apart] = [self.backend.record(part) for part in parts]
+        return self._steps[size, phases_apart]
+
+    def epoch(self, clock: Clock | None = None, batches: int | None = None) -> float:
+        """Train on every row, or on the first few `batches`. A `clock` marks each phase."""
+        team = self.backend.team
+        rng = np.random.default_rng([self.seed, len(self.errors)])
+        order = rng.permutation(self.rows.index) if self.shuffle else self.rows.index
+        sizes = batch_sizes(len(order), self.batch)[:batches]
+        own_rows = [order[i * self.batch :][team.share(size)] for i, size in enumerate(sizes)]
+        plan = plan_for([len(rows) for rows in own_rows])
+        plan[:, RATE], plan[:, MOMENTUM] = self.schedule(np.array(sizes))
+        plan[:, KEY] = rng.integers(2**53, size=len(plan))
+        mark = clock.mark if clock else lambda: None
+        with self.backend.working():
+            mark()
+            for step in self.feed.steps(np.concatenate(own_rows), plan):
+                for part in self._step(sizes[step], phases_apart=clock is not None):
+                    part()
+                    mark()
+        self.errors.append(sum(team.gather(self.backend.take_error())) / sum(sizes))
+        if not np.isfinite(self.errors[-1]):
+            raise DivergenceError(self.stage, self.epochs_done)
+        return self.errors[-1]
+
+    def snapshot(self) -> Run:
+        parameters = [self.backend.download(p) for p in self.parameters]
+        if not all(p.min() > -BLOWN_UP and p.max() < BLOWN_UP for p in parameters):
+            raise DivergenceError(self.stage, self.epochs_done)
+        moments = [self.backend.download(m) for m in self.optimizer.moments]
+        return Run(self.assemble(parameters), list(self.errors), moments)

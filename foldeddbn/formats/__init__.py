@@ -1,0 +1,5 @@
+"""Model files, as plain arrays in and out. `npz` is our format, and `hinton` that of his code."""
+
+from typing import Any
+
+Model = dict[str, Any]  # the fields of a `Network`: weights, biases, scaling, gaussian and columns

@@ -1,0 +1,66 @@
+"""MAT files in the layout of Hinton and Salakhutdinov's code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy
+
+from ..errors import UserError
+from ..files import replacing
+from ..rows import Array, Scaling
+from . import Model
+
+Parameters = tuple[list[Array], list[Array]]  # weights and biases
+RBMS = (  # from the bottom up: the weights, the hidden bias and the visible bias
+    ("vishid", "hidrecbiases", "visbiases"),
+    ("hidpen", "penrecbiases", "hidgenbiases"),
+    ("hidpen2", "penrecbiases2", "hidgenbiases2"),
+    ("hidtop", "toprecbiases", "topgenbiases"),
+)
+
+
+def write(path: Path, model: Model, layer_matrices: Sequence[Array]) -> None:
+    """`w1`, `w2`, ... with the bias as the last row, and the RBMs' names if there are enough."""
+    weights, biases = model["weights"], model["biases"]
+    folded = len(weights) < len(biases)
+    variables: dict[str, Any] = {"linear_output": float(model["gaussian"]), "folded": float(folded)}
+    for i, layer in enumerate(zip(layer_matrices, biases, strict=True), 1):
+        variables[f"w{i}"] = np.vstack(layer)
+    if folded and len(weights) <= len(RBMS):
+        for k, names in enumerate([*RBMS[: len(weights) - 1], RBMS[-1]]):
+            variables |= zip(names, (weights[k], biases[k], biases[-1 - k]), strict=True)
+    if scaling := model["scaling"]:
+        variables |= {"input_offset": scaling.offset, "input_span": scaling.span}
+    with replacing(path) as draft, draft.open("wb") as file:
+        scipy.io.savemat(file, variables, oned_as="row")
+
+
+def _from_layers(variables: dict[str, Any]) -> Parameters:
+    layers: list[Array] = []
+    while (name := f"w{len(layers) + 1}") in variables:
+        layers.append(np.reshape(variables[name], (len(variables[name]), -1)))
+    weights = [layer[:-1] for layer in layers]
+    tied = all(np.array_equal(a, b.T) for a, b in zip(weights, weights[::-1], strict=True))
+    if tied and variables.get("folded", True):
+        weights = weights[: len(weights) // 2]
+    return weights, [layer[-1] for layer in layers]
+
+
+def _from_rbms(variables: dict[str, Any]) -> Parameters:
+    rbms = [names for names in RBMS[:-1] if names[0] in variables] + [RBMS[-1]]
+    if missing := [name for names in rbms for name in names if name not in variables]:
+        raise UserError(f"there is no w1 and no {', '.join(missing)}: pass all of the run's files")
+    weights = [np.reshape(variables[w], (np.size(variables[v]), -1)) for w, _, v in rbms]
+    biases = [hidden for _, hidden, _ in rbms] + [visible for _, _, visible in rbms[::-1]]
+    return weights, [np.ravel(variables[name]) for name in biases]
+
+
+def unpack(variables: dict[str, Any]) -> Model:
+    weights, biases = _from_layers(variables) if "w1" in variables else _from_rbms(variables)
+    scaling = None
+    if "input_span" in variables:
+        scaling = Scaling(np.ravel(variables["input_offset"]), np.ravel(variables["input_span"]))
+    gaussian = bool(variables.get("linear_output"))
+    return {"weights": weights, "biases": biases, "scaling": scaling, "gaussian": gaussian}

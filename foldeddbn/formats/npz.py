@@ -1,0 +1,61 @@
+"""Our own files: .npz archives with a format version and no pickles."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import UserError
+from ..files import replacing
+from ..rows import Array, Scaling
+from . import Model
+
+FORMAT = 1
+
+
+def numbered(name: str, arrays: list[Array]) -> dict[str, Any]:
+    return {f"{name}_{i}": array for i, array in enumerate(arrays)}
+
+
+def listed(name: str, archive: Mapping[str, Array]) -> list[Array]:
+    """The inverse of `numbered`."""
+    arrays: list[Array] = []
+    while (key := f"{name}_{len(arrays)}") in archive:
+        arrays.append(archive[key])
+    return arrays
+
+
+def pack(model: Model, prefix: str = "") -> dict[str, Any]:
+    arrays = numbered("weights", model["weights"]) | numbered("biases", model["biases"])
+    arrays["gaussian"] = model["gaussian"]
+    if model["columns"]:
+        arrays["columns"] = model["columns"]
+    if scaling := model["scaling"]:
+        arrays |= {"offset": scaling.offset, "span": scaling.span}
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def unpack(archive: Mapping[str, Array], prefix: str = "") -> Model:
+    own = {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
+    model: Model = {name: listed(name, own) for name in ("weights", "biases")}
+    model["scaling"] = Scaling(own["offset"], own["span"]) if "span" in own else None
+    model["columns"] = tuple(map(str, own.get("columns", ())))
+    return model | {"gaussian": bool(own["gaussian"])}
+
+
+def write(path: Path, arrays: dict[str, Any]) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, foldeddbn_format=FORMAT, **arrays)
+
+
+def read(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        if "foldeddbn_format" not in archive:
+            raise UserError("foldeddbn did not write it")
+        if (version := archive["foldeddbn_format"]) > FORMAT:
+            raise UserError(
+                f"it has format {version}, newer than the {FORMAT} that this release reads: "
+                "upgrade foldeddbn"
+            )
+        return dict(archive)

@@ -1,0 +1,60 @@
+"""What ran a measurement, and what may have spoiled it."""
+
+import platform
+import time
+from importlib.metadata import version
+from typing import Any
+
+import psutil
+from joblib import cpu_count
+from llvmlite.binding import get_host_cpu_features
+
+from . import cards, hardware
+
+BUSY_CORES = 0.25
+# Of OpenBLAS's x86 kernels. Older ones have 128.
+VECTOR_BITS = dict.fromkeys(("SapphireRapids", "Cooperlake", "SkylakeX"), 512)
+VECTOR_BITS |= dict.fromkeys(("Zen", "Haswell"), 256)
+
+
+def facts() -> dict[str, Any]:
+    return {
+        "cpu": hardware.describe()["cpu"],
+        "usable_cores": cpu_count(),
+        "python": platform.python_version(),
+        "gpu_driver": next((gpu.driver for gpu in cards.gpus()), None),
+    } | {name: version(name) for name in ("numpy", "scipy", "numba")}
+
+
+class Load:
+    """The cores that other processes, or the hypervisor, have taken since this object was made."""
+
+    def __init__(self) -> None:
+        self.began = time.perf_counter()
+        self.before = self._others()
+
+    @staticmethod
+    def _others() -> float:
+        system = psutil.cpu_times()
+        busy = sum(getattr(system, kind, 0) for kind in ("user", "nice", "system", "steal"))
+        return float(busy - sum(psutil.Process().cpu_times()[:4]))
+
+    def cores(self) -> float:
+        return round(max(0.0, self._others() - self.before) / (time.perf_counter() - self.began), 2)
+
+
+def warnings(facts: dict[str, Any], busy_cores: float) -> list[str]:
+    found = []
+    if busy_cores > BUSY_CORES:
+        found.append(
+            f"The machine is busy: other work took {busy_cores:.1f} cores. Stop it and run again."
+        )
+    features = get_host_cpu_features()
+    kernel = facts.get("blas_kernel")
+    supported = 512 if features.get("avx512f") else 256 if features.get("avx2") else 0
+    if facts.get("blas") == "openblas" and (used := VECTOR_BITS.get(str(kernel), 128)) < supported:
+        found.append(
+            f"OpenBLAS runs its {kernel} kernel, tuned for {used}-bit vectors, on a "
+            f"{supported}-bit CPU. Unset OPENBLAS_CORETYPE, or upgrade SciPy."
+        )
+    return found

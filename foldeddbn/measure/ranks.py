@@ -1,0 +1,96 @@
+"""Data-parallel epochs over MPI. `data_parallel` starts this module as the ranks of one job."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..backends import open_backend
+from ..core.network import operations
+from ..errors import UnavailableError
+from . import CheckError, Measurement
+from .checks import check_backend, check_step, rewinder
+from .epochs import PHASES
+from .options import Options
+from .sampling import timed
+from .workloads import Workload
+
+STEPS = 10
+
+
+def mpiexec() -> str | None:
+    """The mpich wheel puts it beside the interpreter."""
+    return shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
+
+
+def _launcher(ranks: int, device: str, options: Options) -> list[str]:
+    cores = open_backend(device).describe().get("threads", ranks)
+    if options.mpiexec:
+        return shlex.split(options.mpiexec)
+    if ranks > cores:
+        raise UnavailableError(f"This host has {cores} cores: FOLDEDDBN_MPIEXEC can reach others.")
+    if program := mpiexec():
+        return [program, "-n"]
+    raise UnavailableError("mpiexec is not installed.")
+
+
+def data_parallel(mode: str, ranks: int, device: str, options: Options) -> Measurement:
+    """The ranks share one batch if `mode` is "strong", and have one each if it is "weak"."""
+    line = [*_launcher(ranks, device, options), str(ranks), sys.executable, "-m", "mpi4py"]
+    line += ["-m", __name__, mode, device, str(options.least_samples)]
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    job = subprocess.run(line, env=one_thread, capture_output=True, text=True)
+    if job.returncode:
+        missing = "UnavailableError" in job.stderr or "No module named" in job.stderr
+        raise (UnavailableError if missing else CheckError)(job.stderr.strip()[-300:])
+    return Measurement(**json.loads(job.stdout.splitlines()[-1]))
+
+
+def _rank(mode: str, device: str, samples: str) -> None:
+    """The team takes turns with rank 0 alone, so that the speedup is a ratio within one run."""
+    from ..backends.mpi import MpiTeam
+
+    team = MpiTeam()
+    backend = open_backend(device, "float32", team=team)
+    work = Workload.of_paper("mnist")
+    batch = work.batch_size * (team.size if mode == "weak" else 1)
+    X = np.resize(work.X, (STEPS * batch, work.sizes[0]))
+    tuner = replace(work, X=X, batch_size=batch).tuner(backend, "exact")
+    alone = work.tuner(open_backend(device, "float32"), "exact")
+    clock = backend.clock()
+    check_backend(alone.backend)
+    check_step(tuner, clock)
+    check_step(alone)
+    rewind, rewind_alone = rewinder(tuner), rewinder(alone)
+    series: dict[str, list[float]] = {name: [] for name in (*PHASES, "communication", "overall")}
+    one_rank = []
+    for _ in range(int(samples)):
+        rewind()
+        rewind_alone()
+        if team.rank == 0:
+            one_rank.append(timed(alone.backend, lambda: alone.epoch(batches=STEPS)))
+        barrier = team.world.Ibarrier()
+        while not barrier.Test():  # a blocking barrier would spin beside the lone rank
+            time.sleep(0.001)
+        team.seconds = 0.0
+        overall = timed(backend, lambda: tuner.epoch(clock))
+        fp, bp, wu = clock.laps().reshape(-1, 3).sum(axis=0).tolist()
+        values = (fp, bp, wu - team.seconds, team.seconds, overall)
+        for name, value in zip(series, values, strict=True):
+            series[name].append(value)
+    hosts = len(set(team.gather(team.host)))
+    if team.rank == 0:
+        flops = {name: len(X) * n for name, n in operations(work.sizes, "exact").items()}
+        notes = {"one_rank": np.median(one_rank), "hosts": hosts, "flops": flops, "data": work.data}
+        print(json.dumps(asdict(Measurement(series, notes, backend.describe()))))
+
+
+if __name__ == "__main__":
+    _rank(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Whole training jobs around the core: defaults, early stopping and checkpoints."""

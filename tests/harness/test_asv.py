@@ -1,0 +1,232 @@
+"""Real asv commands on a scratch copy of the project, with an empty home and no terminal."""
+
+import json
+import os
+import shutil
+import signal
+import site
+import socket
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from conftest import ROOT, command
+from foldeddbn.records.merge import merge
+from foldeddbn.report import load_results
+
+# The harness under test with a toy measurement, whose "times" are a constant of the commit.
+TOY = """
+import os
+from foldeddbn.errors import UnavailableError
+from foldeddbn.harness.benchmark import DEFAULT, OPT_IN, Benchmark
+from foldeddbn.measure import Measurement
+
+class Toy(Benchmark):
+    version, axes = "1", {"kind": ("plain", "long", "absent", "broken")}
+    series = {"fp": "seconds", "bp": "seconds"}
+
+    def tier(self, cell):
+        return OPT_IN if cell["kind"] == "long" else DEFAULT
+
+    def cost(self, cell):
+        return 99
+
+    def measure(self, kind, options):
+        from foldeddbn.toy import FP
+        with open(os.environ["TOY_LOG"], "a") as log:
+            print(kind, file=log)
+        if kind == "absent" or "TOY_SKIP" in os.environ:
+            raise UnavailableError("no such thing")
+        assert kind != "broken", "planted"
+        scale = 9 if options.quick else 1
+        times = {"fp": scale * FP, "bp": scale}
+        return Measurement({name: [t + i / 1e3 for i in range(7)] for name, t in times.items()})
+"""
+PLAIN = ("-b", "Toy.*plain")
+
+
+class Project:
+    def __init__(self, tmp_path):
+        self.path, self.log = tmp_path / "project", tmp_path / "log"
+        (tmp_path / "home").mkdir()
+        self.env = os.environ | {"HOME": str(tmp_path / "home"), "TOY_LOG": str(self.log)}
+        self.env["PYTHONUSERBASE"] = site.getuserbase()
+        for folder in ("foldeddbn", "benchmarks"):
+            shutil.copytree(
+                ROOT / folder, self.path / folder, ignore=shutil.ignore_patterns("__pycache__")
+            )
+        for name in (
+            "asv.conf.json",
+            "pyproject.toml",
+            "hatch_build.py",
+            "README.md",
+            ".gitignore",
+            ".gitattributes",
+        ):
+            shutil.copy(ROOT / name, self.path)
+        (self.path / "foldeddbn/COMMIT").write_text("$Format:%H %ct$\n")
+        (self.path / "benchmarks/toy.py").write_text(TOY)
+        self.run("git", "init", "-q")
+        self.first = self.commit(2)
+
+    def run(self, *line, expect=0, cwd=None, **env):
+        done = subprocess.run(
+            line,
+            cwd=cwd or self.path,
+            env=self.env | env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def asv(self, *args, **options):
+        return self.run(sys.executable, "-m", "asv", *args, **options)
+
+    def commit(self, fp):
+        (self.path / "foldeddbn/toy.py").write_text(f"FP = {fp}\n")
+        self.run("git", "add", "foldeddbn", "benchmarks", "*.*", ".git?*")
+        self.run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-qm", "Change")
+        return self.run("git", "rev-parse", "HEAD").strip()
+
+    def toy(self, folder="results"):
+        frame = load_results(self.path / folder).query("benchmark == 'toy.Toy' and series == 'fp'")
+        return frame.set_index("kind")
+
+
+@pytest.fixture
+def project(tmp_path):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    return Project(tmp_path)
+
+
+def test_a_plain_run_tells_measured_skipped_and_failed_apart(project):
+    assert "planted" in project.asv("run", "-b", "Toy", expect=2)
+    assert project.log.read_text().split() == ["plain", "absent", "broken"]  # once for two series
+    toy = project.toy()
+    assert toy["status"].to_dict() == {"plain": "measured", "absent": "skipped", "broken": "failed"}
+    plain = toy.loc["plain"]
+    assert (len(plain["samples"]), plain["commit"], plain["dirty"]) == (7, project.first, False)
+    assert plain["low"] < plain["value"] < plain["high"] and toy["value"].isna().sum() == 2
+    stored = "".join(p.name + p.read_text() for p in (project.path / "results").rglob("*.*"))
+    assert str(project.path) not in stored and sys.prefix not in stored
+    assert socket.gethostname() != plain["machine"]
+
+
+def test_default_quick_and_skipping_runs_leave_results_whole(project):
+    project.asv("run", "-b", "Toy.*(plain|long)", FOLDEDDBN_FULL="1")
+    before = project.toy()[["value", "status", "samples"]]
+    assert "FOLDEDDBN_FULL=1" in project.asv("run", "-b", "Toy.*long", expect=1)
+    project.asv("run", "--quick", *PLAIN)
+    project.asv("run", "-b", "Toy.*(plain|long)", TOY_SKIP="1")
+    assert project.toy()[["value", "status", "samples"]].equals(before)
+    assert project.toy("quick/results").loc["plain", "status"] == "estimate"
+
+
+def test_continuous_and_compare_name_the_phase_and_the_direction(project):
+    faster = project.commit(1)
+    output = project.asv("continuous", *PLAIN, project.first, faster)
+    assert "PERFORMANCE INCREASED" in output
+    project.commit(1.2)
+    output = project.asv("continuous", *PLAIN, "HEAD~1", "HEAD", expect=1)
+    assert [
+        line.split("|")[-2].strip() for line in output.splitlines() if line.startswith("| +")
+    ] == ["toy.Toy.track_fp('plain')"]
+    other = project.path / "results/other"
+    other.mkdir()
+    (other / "machine.json").write_text('{"machine": "other", "version": 1}')
+    assert "0.50" in project.asv("compare", project.first, faster)
+
+
+def test_the_site_keeps_history_past_a_comment_and_renders_offline(project, browser):
+    project.asv("run", *PLAIN)
+    (project.path / "benchmarks/toy.py").write_text(
+        TOY.replace("        scale =", "        # A remark.\n        scale =")
+    )
+    project.commit(1)
+    project.asv("run", *PLAIN)
+    project.asv("publish")
+    html = project.path / "html"
+    assert len(json.loads((html / "graphs/summary/toy.Toy.track_fp.json").read_text())) == 2
+    assert all(
+        b["less_is_better"]
+        for b in json.loads((html / "index.json").read_text())["benchmarks"].values()
+    )
+    assert "track_fp" in browser(html, serve=True)
+
+
+def test_publishing_never_deletes_another_folder(project):
+    (project.path / "html").mkdir()
+    (project.path / "html/mine.html").touch()
+    assert "would delete it" in project.asv("publish", expect=1)
+    assert (project.path / "html/mine.html").exists()
+
+
+def test_results_from_a_copy_without_git_come_home(project, tmp_path):
+    project.run("git", "archive", "-o", tmp_path / "tree.zip", "HEAD")
+    shutil.unpack_archive(tmp_path / "tree.zip", away := tmp_path / "away")
+    project.asv("run", "-b", "Toy.*(plain|long)", cwd=away, FOLDEDDBN_FULL="1")
+    project.asv("run", *PLAIN)
+    archive = shutil.make_archive(tmp_path / "r", "zip", away / "results")
+    assert merge(tmp_path / archive, project.path / "results") == 2  # both series of "plain"
+    toy = project.toy().query("status == 'measured'")
+    assert toy["commit"].to_dict() == {"plain": project.first, "long": project.first}
+    assert "Couldn't find" not in project.asv("publish")
+    (away / "foldeddbn/COMMIT").write_text("$Format:%H %ct$\n")
+    assert "git archive" in project.asv("run", *PLAIN, cwd=away, expect=1)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs process groups")
+def test_reproduce_continues_after_ctrl_c(project):
+    for name in ("paper", "complexity", "learning", "rivals"):
+        (project.path / f"benchmarks/{name}.py").unlink()
+    (project.path / "benchmarks/toy.py").write_text(TOY.replace('"broken")}', ")}"))
+    line = [sys.executable, "-m", "foldeddbn", "reproduce", "--offline"]
+    with subprocess.Popen(
+        line,
+        cwd=project.path,
+        env=project.env,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # if CI ignores it
+    ) as first:
+        assert any("[2/2]" in text for text in first.stdout)
+        os.killpg(first.pid, signal.SIGINT)
+        first.communicate()
+    assert first.returncode == 130
+    output = project.run(*line)
+    assert "1 of 2 groups are done" in output and "Table IV" in output
+    assert project.log.read_text().split().count("absent") == 1
+    assert project.toy().loc["plain", "dirty"]
+
+
+def test_a_wheel_times_a_users_network_in_an_empty_folder(project, tmp_path):
+    project.run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(installed := tmp_path / "site")
+    (empty := tmp_path / "empty").mkdir()
+    env = project.env | {"PYTHONPATH": str(installed)}
+    done = command("reproduce", "--layers", "40,20,5", "--batch-size", "500", cwd=empty, env=env)
+    assert done.returncode == 0 and "Your network: 40-20-5" in done.stdout, (
+        done.stdout + done.stderr
+    )
+    timed = load_results(empty / "results").query("device == 'cpu'")
+    assert (
+        len(timed) == 8 and (timed["value"] > 0).all() and set(timed["commit"]) == {project.first}
+    )
+    assert set(timed["data"]) == {"stand-in"} and timed["blas"].notna().all()
+    assert (empty / "html/index.json").exists() and (empty / "plots/figure4.pdf").exists()
+    later = command("reproduce", "--layers", "9,2", "--batch-size", "5000", cwd=empty, env=env)
+    assert "Your network: 40-20-5" in later.stdout and "Your network: 9-2" in later.stdout
+
+
+def test_every_cell_of_the_suite_is_discovered(project):
+    project.asv("run", "-b", "just-discover")
+    listed = json.loads((project.path / "results/benchmarks.json").read_text())
+    sizes = listed["paper.Gemm.track_seconds"]["params"][0]
+    assert (len(sizes), sizes[0], sizes[-1]) == (17, "64", "16384")
+    assert listed["paper.Epoch.track_wu"]["tiers"].count("d") == 8
