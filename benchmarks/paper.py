@@ -10,8 +10,13 @@ HALF_OCTAVES = [round(64 * 2 ** (i / 2)) for i in range(17)]
 
 
 def _tier(cell: dict[str, Any]) -> str:
-    """The paper's way of working is the default. Its variations are opt-in."""
-    variations = {"tf32", "bfloat16", "graph", "exact", "unfolded"}
+    """The paper's way of working is the default, and its variations are opt-in.
+
+    It launched from C, which on a GPU a graph is closest to. MNIST also shows what Python costs.
+    """
+    variations = {"tf32", "bfloat16", "exact", "unfolded"}
+    if cell.get("device") == "gpu" and cell.get("network") != "mnist":
+        variations.add("plain")
     return DEFAULT if variations.isdisjoint(cell.values()) else OPT_IN
 
 

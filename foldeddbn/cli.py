@@ -43,6 +43,7 @@ def reproduce(
     full: Annotated[bool, Option("--full", help="No time budgets, and every benchmark.")] = False,
     offline: Offline = False,
     out: Out = Path(),
+    archive: Annotated[Path | None, Option(help="Also pack results and logs in a .zip.")] = None,
     layers: Annotated[str | None, Option(help=OWN_LAYERS)] = None,
     batch_size: Annotated[int | None, Option(min=1, help="For it. [default: 100]")] = None,
     data: Annotated[Path | None, Option(help="For it. [default: noise]")] = None,
@@ -54,8 +55,10 @@ def reproduce(
         raise UserError("Choose one of --quick and --full.")
     if layers is None and (data or batch_size):
         raise UserError("--data and --batch-size describe your own network: add --layers.")
+    if layers is not None and archive:
+        raise UserError("--archive packs a run of the paper's benchmarks: leave out --layers.")
     if layers is None:
-        benchmarking.reproduce(out, quick, full, offline)
+        benchmarking.reproduce(out, quick, full, offline, archive)
     else:
         benchmarking.own_network(out, quick, _sizes(layers), batch_size or 100, data, reading)
 
@@ -78,11 +81,12 @@ def replicate(
 def gpu_suite(
     archive: Annotated[Path, Option(help="The .zip to write.")] = Path("gpu-results.zip"),
     minutes: Annotated[float, Option(help="Start no benchmark after this long.")] = 8.5,
+    offline: Offline = False,
 ) -> None:
-    """Run the GPU tests and benchmarks, and pack the results for `merge`."""
-    from .commands import benchmarking
+    """Measure the most valuable things first, and pack results and logs for `merge`."""
+    from .commands.gpu_suite import gpu_suite
 
-    benchmarking.gpu_suite(archive, minutes)
+    gpu_suite(archive, minutes, offline)
 
 
 @app.command()

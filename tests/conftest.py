@@ -16,10 +16,11 @@ import fake_cuda
 from foldeddbn import Network
 from foldeddbn.backends import open_backend
 from foldeddbn.backends.cuda import backend as cuda
-from foldeddbn.backends.cuda import cublas
+from foldeddbn.backends.cuda import card, cublas
 from foldeddbn.core.rbm import initial_network
 from foldeddbn.data import paper
 from foldeddbn.errors import UnavailableError
+from scratch import Project
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures"
@@ -35,12 +36,12 @@ def stand_in(monkeypatch):
     if not shutil.which("g++"):
         pytest.skip("the GPU stand-in needs g++")
     library = fake_cuda.Cublas()
-    monkeypatch.setattr(cuda, "_cupy", lambda: fake_cuda.cupy)
+    monkeypatch.setitem(sys.modules, "cupy", fake_cuda.cupy)
+    monkeypatch.setattr(fake_cuda, "host", fake_cuda.Host())
     monkeypatch.setattr(cublas, "library", lambda: library)
     monkeypatch.setattr(cublas, "WORKSPACE_BYTES", 16)
     monkeypatch.setattr(fake_cuda.card, "live", [])
-    for cached in (cuda._handles, cuda._kernel):
-        monkeypatch.setattr(cuda, cached.__name__, cache(cached.__wrapped__))
+    monkeypatch.setattr(cuda, "open_card", cache(card.Card))
     return library
 
 
@@ -52,11 +53,23 @@ def gpu(request):
 def use_gpu(request, kind):
     if kind == "stand-in":
         request.getfixturevalue("stand_in")
+    gpu_backend("float32", "plain")
+    return kind
+
+
+def gpu_backend(precision, launch=None):
+    """Skips what this card cannot do."""
     try:
-        open_backend("gpu")
+        return open_backend("gpu", precision, launch)
     except UnavailableError as error:
         pytest.skip(str(error))
-    return kind
+
+
+@pytest.fixture
+def project(tmp_path):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    return Project(tmp_path)
 
 
 @pytest.fixture(

@@ -1,16 +1,24 @@
 """Stand-ins for CuPy and cuBLAS that run the real GPU back end on the host. Never a timing source.
 
 Kernels are the product's own text, compiled by g++. A graph replays its calls with the pointers
-and scalars that they had during capture, and capture refuses what CUDA refuses.
+and scalars that they had during capture, and capture refuses what CUDA refuses. A `Host` says which
+cards and libraries there are, and they refuse what the real ones would.
 """
 
 import ctypes
+import hashlib
+import json
+import os
+import shutil
 import subprocess
+import sys
 import tempfile
 import time
+import weakref
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
@@ -27,8 +35,97 @@ inline unsigned __float_as_uint(float x) { unsigned u; std::memcpy(&u, &x, 4); r
 inline void atomicAdd(double* to, double x) { *to += x; }
 """
 card = SimpleNamespace(current=[], graph=None, capturing=set(), free=2**33, live=[], replays=0)
-card.products = card.events = 0
+card.products = card.events = card.number = 0
+card.copying, card.locks = [], {}
 clock = time.perf_counter
+
+
+@dataclass
+class Host:
+    cards: tuple = (("A100", 8.0),)  # names and capabilities, in nvidia-smi's order
+    driver: str = "580.65.06"
+    exclusive: bool = False
+    cuda: int = 13  # what CuPy is built for
+    nvrtc: int | None = 0  # 0 is CuPy's own version, and None is missing
+    cublas: int | None = 0
+    cupy: str = "14.0.0"
+    graphs: str = "sound"  # or "refused", "wrong", or "wrong when long"
+    folder: str = ""  # where it is installed
+
+    def install(self, folder):
+        """Puts `nvidia-smi` and `cupy` in a scratch folder. Returns the variables that it takes."""
+        self.folder = str(folder)
+        (folder / "bin").mkdir(exist_ok=True)
+        opening = f"import sys\nsys.path.append({str(Path(__file__).parent)!r})\n"
+        (folder / "cupy.py").write_text(f"{opening}import fake_cuda\nfake_cuda.become_cupy()\n")
+        rows = [
+            {"name": f"{name} stand-in", "driver_version": self.driver, "uuid": f"GPU-{i}f00d"}
+            | {"compute_mode": "Exclusive_Process" if self.exclusive else "Default"}
+            | ({} if self.driver.startswith("4") else {"compute_cap": str(capability)})
+            for i, (name, capability) in enumerate(self.cards)
+        ]
+        (folder / "bin/nvidia-smi").write_text(f"#!{sys.executable} -S\n{SMI % rows}")
+        (folder / "bin/nvidia-smi").chmod(0o755)
+        path = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+        return {"PATH": path, "STAND_IN_HOST": json.dumps(asdict(self))}
+
+
+SMI = """import sys
+fields = sys.argv[1].split("=")[1].split(",") if sys.argv[1:] else ["name", "driver_version"]
+for row in %r:
+    print(", ".join(row[field] for field in fields))
+"""
+host = Host(**json.loads(os.environ.get("STAND_IN_HOST", "{}")))
+
+
+def become_cupy():
+    """For whole commands, and only in the scratch copy where the `Host` was installed."""
+    import foldeddbn
+    from foldeddbn.backends.cuda import cublas
+
+    assert host.folder and Path(foldeddbn.__file__).is_relative_to(host.folder)
+    library = Cublas()
+    cublas.library, cublas.WORKSPACE_BYTES = lambda: library, 16
+    sys.modules["cupy"] = cupy
+
+
+def visible():
+    cards = list(host.cards)
+    if os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+        cards.sort(key=lambda found: -found[1])
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES") if host.folder else None
+    return cards if chosen is None else [cards[int(i)] for i in chosen.split(",") if i.isdecimal()]
+
+
+def capability():
+    return visible()[card.number][1]
+
+
+def device_count():
+    if host.cuda == 13 and host.driver < "580":
+        raise RuntimeError("cudaErrorInsufficientDriver: CUDA driver version is insufficient")
+    if not visible():
+        raise RuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
+    return len(visible())
+
+
+def open_context():
+    """In exclusive mode, a card belongs to one process until that ends."""
+    if host.exclusive and card.number not in card.locks:
+        import fcntl
+
+        file = Path(host.folder, f"card{card.number}.lock").open("w")  # noqa: SIM115
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            raise RuntimeError("cudaErrorDevicesUnavailable: device is busy") from None
+        card.locks[card.number] = file
+
+
+def major_of(name):
+    if getattr(host, name) is None:
+        raise ImportError(f"Failure finding lib{name}.so")
+    return getattr(host, name) or host.cuda
 
 
 def enqueue(stream, work):
@@ -59,9 +156,10 @@ class Array:
         outside_capture()
         assert (host.shape, host.dtype) == (self.shape, self.dtype)
         self.host[...] = host
+        card.copying.append(weakref.ref(host))
 
     def get(self, stream):
-        outside_capture()
+        stream.synchronize()
         return self.host.copy()
 
 
@@ -75,7 +173,13 @@ def zeros(shape, dtype):
 
 class Stream:
     def __init__(self, non_blocking):
+        open_context()
         self.ptr, self.seen = id(self), frozenset()
+
+    def synchronize(self):
+        outside_capture()
+        sources, card.copying = card.copying, []
+        assert all(source() is not None for source in sources), "freed while a copy could read it"
 
     def __enter__(self):
         card.current.append(self)
@@ -94,7 +198,11 @@ class Stream:
 
     def end_capture(self):
         calls, card.graph = card.graph, None
+        if host.graphs == "refused":
+            raise RuntimeError("cudaErrorStreamCaptureInvalidated")
         assert self.seen >= set(calls), "a lane was not joined"
+        if host.graphs == "wrong" or (host.graphs == "wrong when long" and len(calls) > 5):
+            calls = calls[:-1]
 
         def launch(stream):
             card.replays += 1
@@ -119,13 +227,16 @@ class Event:
 @cache
 def compiled(source):
     with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "kernels.so")
-        command = ["g++", "-O1", "-shared", "-fPIC", "-x", "c++", "-", "-o", out]
-        subprocess.run(command, input=PRELUDE + source, text=True, check=True)
+        out = Path(host.folder or folder, f"{hashlib.sha256(source.encode()).hexdigest()}.so")
+        if not out.exists():
+            command = ["g++", "-O1", "-shared", "-fPIC", "-x", "c++", "-", "-o", f"{folder}/new"]
+            subprocess.run(command, input=PRELUDE + source, text=True, check=True)
+            shutil.move(f"{folder}/new", out)
         return ctypes.CDLL(out)
 
 
 def raw_kernel(source, name):
+    assert major_of("nvrtc") == 12 or (capability() >= 7.5 and host.driver >= "580")
     library = compiled(source)
     declared = source.split(f"KERNEL {name}(")[1].split(")")[0]
     declared = declared.replace("SHAPE", "int,int").replace("OUT", "*,*").split(",")
@@ -165,6 +276,13 @@ def column_major(pointer, kind, rows, columns, leading):
 class Cublas:
     def __init__(self):
         self.streams, self.workspaces, self.force_tf32 = [], set(), False
+        self.shapes = []
+
+    def cublasGetProperty(self, kind, value):
+        value._obj.value = major_of("cublas")
+
+    def cublasGetStatusName(self, status):
+        return b"CUBLAS_STATUS_NOT_SUPPORTED"
 
     def cublasCreate_v2(self, handle):
         self.streams.append(None)
@@ -182,7 +300,11 @@ class Cublas:
 
     def cublasGemmEx(self, handle, ta, tb, m, n, k, alpha, *rest):
         a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, compute, _ = rest
-        assert handle.value in self.workspaces and a_type == b_type
+        assert handle.value in self.workspaces and a_type == b_type and min(m, n, k) > 0
+        if a_type == 14 and capability() < 8:
+            return 15
+        self.shapes.append((m, n, k))
+        tf32 = capability() >= 8 and (compute == 77 or (self.force_tf32 and a_type == 0))
         assert (a_type, c_type, compute) in [(1, 1, 70), (0, 0, 68), (0, 0, 77), (14, 0, 68)]
         assert ctypes.sizeof(alpha._obj) == ctypes.sizeof(beta._obj) == 4 + 4 * c_type
         alpha, beta = alpha._obj.value, beta._obj.value
@@ -193,7 +315,7 @@ class Cublas:
         def read(x):
             if a_type == 14:
                 return (x.astype("u4") << 16).view("f4")
-            if compute == 77 or (self.force_tf32 and a_type == 0):
+            if tf32:
                 return ((x.view("u4") + 0x1000) & 0xFFFFE000).view("f4")
             return x
 
@@ -202,17 +324,28 @@ class Cublas:
             c[...] = alpha * (read(a) @ read(b)) + (beta * c if beta else 0)
 
         enqueue(self.streams[handle.value - 1], run)
+        return 0
+
+
+def properties(number):
+    name, capability = visible()[number]
+    major, minor = map(int, str(capability).split("."))
+    return {"name": f"{name} stand-in".encode(), "major": major, "minor": minor}
 
 
 runtime = SimpleNamespace(
-    getDevice=lambda: 0,
+    getDeviceCount=device_count,
+    getDevice=lambda: card.number,
+    setDevice=lambda number: setattr(card, "number", number),
+    deviceGetPCIBusId=str,
     memGetInfo=lambda: (card.free, card.free),
-    getDeviceProperties=lambda device: {"name": b"stand-in"},
+    getDeviceProperties=properties,
     driverGetVersion=lambda: 0,
-    runtimeGetVersion=lambda: 0,
+    runtimeGetVersion=lambda: 1000 * host.cuda,
 )
-cupy = SimpleNamespace(
-    __version__="stand-in",
+cupy = ModuleType("cupy")
+vars(cupy).update(
+    __version__=host.cupy,
     zeros=zeros,
     empty=zeros,
     RawKernel=raw_kernel,
@@ -221,6 +354,7 @@ cupy = SimpleNamespace(
         Stream=Stream,
         Event=Event,
         runtime=runtime,
+        nvrtc=SimpleNamespace(getVersion=lambda: (major_of("nvrtc"), 0)),
         get_elapsed_time=lambda start, end: 1000 * (end.at - start.at),
     ),
 )

@@ -41,10 +41,11 @@ def take_turns(
 ) -> Measurement:
     """Building a turn, which is mostly compilation, is timed apart."""
     checks.check_backend(backend)
-    result = Measurement({}, facts=backend.describe())
+    result = Measurement({})
     ceiling = Ceiling(backend)
     turns = {}
     warm_up = {}
+    skipped = {}
     for name, build in builders.items():
         try:
             began = time.perf_counter()
@@ -52,8 +53,8 @@ def take_turns(
             turn.run()
             warm_up[name] = time.perf_counter() - began
             turns[name] = turn
-        except UnavailableError:
-            continue
+        except UnavailableError as error:
+            skipped[name] = str(error)
         except Exception as error:  # a peer that fails, to compile for one, must not stop the rest
             result.failed[name] = f"{type(error).__name__}: {error}"[:300]
     for _ in range(options.least_samples):
@@ -62,7 +63,9 @@ def take_turns(
             settle()
             turn.prepare()
             result.series.setdefault(name, []).append(seconds(turn.run))
+    result.facts = backend.describe()
     result.notes = ceiling.notes() | {
+        "skipped": skipped,
         "flops": dict.fromkeys(turns, flops),
         "set_up": {n: max(0, warm_up[n] - float(np.median(result.series[n]))) for n in turns},
         "versions": {name: peer_version(name) for name in turns if name != "foldeddbn"},
@@ -120,7 +123,7 @@ def _theirs(
 
 
 def _contest(network: str, device: str, precision: str) -> tuple[Backend, Workload]:
-    backend = open_backend(device, precision, "graph" if device == "gpu" else "plain")
+    backend = open_backend(device, precision)
     work = Workload.of_paper(network)
     return backend, replace(work, X=work.X[: CPU_ROWS[network] if device == "cpu" else None])
 

@@ -29,9 +29,8 @@ RECIPE = Recipe(epochs=2, batch_size=75, learning_rate=0.01)
 
 
 def ours(device: str, dtype: str, X: Array, seed: int) -> Network:
-    launch = "graph" if device == "gpu" else "plain"
-    net = pretrain(X, SIZES, 1, seed, device, dtype, batch_size=RBM_BATCH, launch=launch)
-    return finetune(net, X, RECIPE, seed, device, dtype, launch).network
+    net = pretrain(X, SIZES, 1, seed, device, dtype, batch_size=RBM_BATCH)
+    return finetune(net, X, RECIPE, seed, device, dtype).network
 
 
 class PeerTraining:

@@ -51,7 +51,9 @@ class Implementation(Peer):
         try:
             self.where = jax.devices(self.device)[0]
         except RuntimeError:
-            raise UnavailableError("This JAX build cannot use the GPU.") from None
+            raise UnavailableError(
+                "This JAX is built for the CPU: install a peers-cuda extra."
+            ) from None
 
     def dot(self, a: Any, b: Any) -> Any:
         if self.precision == "bfloat16":

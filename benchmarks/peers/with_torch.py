@@ -64,7 +64,7 @@ class Loop(Learner):
 class Implementation(Peer):
     def __post_init__(self) -> None:
         if self.device == "gpu" and not torch.cuda.is_available():
-            raise UnavailableError("This PyTorch build cannot use the GPU.")
+            raise UnavailableError("This PyTorch cannot use the GPU: install a peers-cuda extra.")
         self.compiled = self.name == "torch_compile"
         self.where = "cuda" if self.device == "gpu" else "cpu"
         torch.set_float32_matmul_precision("high" if self.precision == "tf32" else "highest")

@@ -10,15 +10,16 @@ from .team import SOLO, Action, Team
 __all__ = ["PRECISIONS", "SOLO", "Action", "Backend", "Clock", "Matrix", "Team", "open_backend"]
 
 PRECISIONS = {"cpu": ("float32", "float64"), "gpu": ("float32", "float64", "tf32", "bfloat16")}
-LAUNCHES = {"cpu": ("plain",), "gpu": ("plain", "graph")}
+LAUNCHES = {"cpu": ("plain",), "gpu": ("graph", "plain")}  # the fastest first
 
 
 def open_backend(
-    device: str = "cpu", dtype: DTypeLike = "float32", launch: str = "plain", team: Team = SOLO
+    device: str = "cpu", dtype: DTypeLike = "float32", launch: str | None = None, team: Team = SOLO
 ) -> Backend:
     precision = dtype if isinstance(dtype, str) else np.dtype(dtype).name
     require_choice("device", device, PRECISIONS)
     require_choice(f"dtype on the {device.upper()}", precision, PRECISIONS[device])
+    launch = LAUNCHES[device][0] if launch is None else launch
     require_choice(f"launch on the {device.upper()}", launch, LAUNCHES[device])
     if device == "gpu":
         from .cuda.backend import CudaBackend

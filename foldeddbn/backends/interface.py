@@ -112,6 +112,10 @@ class Backend(Protocol):
         """`step`, made cheap to repeat. It may neither allocate nor wait for the device."""
         return step
 
+    def stop_recording(self, fault: str) -> bool:
+        """Run even recorded steps plainly from here on. Returns whether that changes anything."""
+        return False
+
     def lane(self, number: int) -> AbstractContextManager[Any]:
         """Until `join`, work in different lanes may run side by side."""
         return nullcontext()

@@ -2,10 +2,7 @@
 
 import hashlib
 import json
-import shutil
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,21 +10,22 @@ from pathlib import Path
 
 import numpy as np
 
-from ..backends import open_backend
 from ..core.network import floats_in_memory
 from ..data import paper
 from ..data.file_options import FileOptions
 from ..data.user_files import read_data
 from ..errors import UnavailableError, UserError, require_choice, require_memory
-from ..files import replacing, require_writable
+from ..files import require_writable
 from ..harness.benchmark import DEFAULT, Benchmark, Cell
 from ..harness.driver import Driver
 from ..harness.groups import Group, groups
-from ..host import cards, hardware, revision
-from ..measure import replication
+from ..host import cards, hardware
+from ..measure import Measurement, replication
 from ..measure.options import Options
 from ..report.write import write_report
 from ..rows import Rows, require_finite
+from .archive import packing
+from .own_process import gpu_problem, in_own_process
 from .progress import epoch_bar
 
 QUICK_SIZES = (128, 512, 2048)
@@ -44,7 +42,7 @@ def _driver(out: Path, quick: bool = False, full: bool = False) -> Driver:
 
 
 @contextmanager
-def _resumable() -> Iterator[None]:
+def resumable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
@@ -52,22 +50,25 @@ def _resumable() -> Iterator[None]:
         sys.exit(130)
 
 
-def _require_passed(passed: bool, driver: Driver) -> None:
+def require_passed(passed: bool, driver: Driver) -> None:
     if not passed:
         raise UserError(f"Some benchmarks failed, and have no time. See {driver.log}.")
 
 
 def _finish(driver: Driver, todo: list[Group]) -> None:
-    with _resumable():
+    if problem := cards.gpus() and gpu_problem(driver.log):
+        print(problem)
+    with resumable():
         passed = driver.run(todo)
-    plots = driver.html.with_name("plots")
-    print(write_report(driver.results, plots, hardware.describe()["machine"]))
+    print(write_report(driver.results, driver.plots, hardware.describe()["machine"]))
     driver.asv("publish")
     print(f"asv's site: python -m http.server --directory {driver.html}")
-    _require_passed(passed, driver)
+    if problem:
+        print(f"The GPU rows were skipped. {problem}")
+    require_passed(passed, driver)
 
 
-def _prepare_data(offline: bool) -> None:
+def prepare_data(offline: bool) -> None:
     if not offline:
         try:
             paper.fetch()
@@ -78,9 +79,11 @@ def _prepare_data(offline: bool) -> None:
             print(f"{name} is not in {paper.folder()}, so its timings use stand-in images.")
 
 
-def reproduce(out: Path, quick: bool, full: bool, offline: bool) -> None:
+def reproduce(out: Path, quick: bool, full: bool, offline: bool, archive: Path | None) -> None:
+    if archive:
+        require_writable(archive)
     driver = _driver(out, quick, full)
-    _prepare_data(offline)
+    prepare_data(offline)
 
     def wanted(benchmark: Benchmark, cell: Cell) -> bool:
         if not quick:
@@ -89,7 +92,8 @@ def reproduce(out: Path, quick: bool, full: bool, offline: bool) -> None:
             return False
         return cell.get("n") in QUICK_SIZES or ("update" in cell and cell["precision"] == "float64")
 
-    _finish(driver, groups(wanted, quick))
+    with packing(driver, archive):
+        _finish(driver, groups(wanted, quick))
 
 
 def own_network(
@@ -120,49 +124,21 @@ def own_network(
     _finish(driver, [Group(f"{name} {on}", [pattern], 10) for on, pattern in patterns.items()])
 
 
+def _train_as_in_paper(network: str, device: str, precision: str, options: Options) -> Measurement:
+    with epoch_bar() as show:
+        return replication.replicate(network, device, precision, options, show)
+
+
 def replicate(out: Path, network: str, device: str, precision: str, offline: bool) -> None:
-    """Train here, where progress shows. asv then records the finished checkpoint."""
+    """Train first, so that progress shows. asv then records the finished checkpoint."""
     require_choice("The network", network, paper.EXPERIMENTS)
     require_choice("--dtype", precision, ("float64", "float32"))
     driver = _driver(out, full=True)
     if not offline and paper.source(network) != "real":
         paper.fetch()
     options = replace(driver.options, checkpoints=str(driver.work / "checkpoints"))
-    with _resumable(), epoch_bar() as show:
-        errors = replication.replicate(network, device, precision, options, show).series
+    with resumable():
+        errors = in_own_process(_train_as_in_paper, network, device, precision, options).series
     cell = {"network": network, "device": device, "precision": precision}
     _finish(driver, groups(lambda b, other: b.suite() == "learning.Replicate" and other == cell))
     print("Training error {before[0]:.4f} -> {after[0]:.4f}; test {test[0]:.4f}.".format(**errors))
-
-
-def gpu_suite(archive: Path, minutes: float) -> None:
-    began = time.monotonic()
-    require_writable(archive)
-    open_backend("gpu")
-    if not (revision.SUITE / "tests").is_dir():
-        raise UserError("The GPU tests are not in a wheel: run this in a copy of the source tree.")
-    if subprocess.call([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], cwd=revision.SUITE):
-        raise UserError("The GPU tests failed, so nothing was timed.")
-    home = Path(".asv/gpu-suite")
-    options = replace(Options.from_environment(), full=True)
-    driver = Driver(Path(), home / "results", home / "html", options)
-
-    def default(benchmark: Benchmark, cell: Cell) -> bool:
-        return cell.get("device") == "gpu" and benchmark.tier(cell) == DEFAULT
-
-    def variation(benchmark: Benchmark, cell: Cell) -> bool:
-        paper_like = cell.get("update", "decoder") == "decoder" and cell.get("n", 4096) == 4096
-        chosen = benchmark.suite().startswith("paper.") and cell.get("device") == "gpu"
-        return chosen and paper_like and not default(benchmark, cell)
-
-    def contest(benchmark: Benchmark, cell: Cell) -> bool:
-        chosen = benchmark.suite().endswith("Contest") and cell["device"] == "gpu"
-        return chosen and cell["precision"] == "float32"
-
-    with _resumable():
-        todo = [group for kind in (default, variation, contest) for group in groups(kind)]
-        passed = driver.run(todo, 60 * minutes - (time.monotonic() - began))
-    with replacing(archive) as draft:
-        shutil.move(shutil.make_archive(str(home / "results"), "zip", driver.results), draft)
-    print(f"Wrote {archive}. At home: foldeddbn merge {archive.name} && foldeddbn report")
-    _require_passed(passed, driver)

@@ -1,14 +1,16 @@
 """`foldeddbn info`."""
 
+import os
 import time
 
 from ..backends import open_backend
 from ..data import paper
 from ..errors import UnavailableError, UserError
-from ..host import conditions, hardware, revision
+from ..host import cards, conditions, hardware, revision
 
 
 def info() -> None:
+    os.environ.update(cards.SAME_ORDER)
     facts = conditions.facts() | open_backend("cpu").describe()
     shown = {"machine": hardware.describe()["machine"]} | facts
     try:

@@ -30,7 +30,7 @@ SETTINGS = {
     "scaling": Option(help="auto, range (logistic) or standard (Gaussian)."),
     "device": Option(help="cpu or gpu."),
     "dtype": Option(help="float32 or float64; on a GPU also tf32 or bfloat16."),
-    "launch": Option(help="plain, or graph for CUDA graphs."),
+    "launch": Option(help="plain, or on a GPU graph. [default: the fastest]"),
     "swap_noise": Option(help="In the copies that enlarge a small set."),
 }
 

@@ -58,7 +58,8 @@ class FineTuner(Trainer):
         self.output = backend.zeros(m, net.sizes[0])  # (m, n_0)
 
     def phases(self, share: slice) -> Sequence[Action]:
-        backend = self.backend
+        # The steps hold these and not `self`, so a dropped trainer frees its memory at once.
+        backend, feed, optimizer = self.backend, self.feed, self.optimizer
         net = self.start.network
         layers = 2 * net.depth
         m = share.stop - share.start
@@ -80,7 +81,7 @@ class FineTuner(Trainer):
         factors += [(self.ones[:m], delta) for delta in d]  # a bias gains its delta's column sums
 
         def forward_propagation() -> None:
-            self.feed.gather(a[0])
+            feed.gather(a[0])
             for i in range(layers):
                 # a[i+1] = f(a[i] @ w[i] + b[i]), where f is logistic or, for the code, linear
                 backend.layer(a[i], w[i], b[i], a[i + 1], net.logistic(i))
@@ -94,7 +95,7 @@ class FineTuner(Trainer):
 
         def weight_update() -> None:
             # With the paper's SGD: parameter += rate * left.T @ right, for each pair of factors
-            self.optimizer.step(factors, self.feed.plan_row)
+            optimizer.step(factors, feed.plan_row)
 
         return forward_propagation, back_propagation, weight_update
 
@@ -130,7 +131,7 @@ class FineTuner(Trainer):
 
 def finetune(
     net: Network, X: ArrayLike, recipe: Recipe | None = None, seed: int = 0,
-    device: str = "cpu", dtype: DTypeLike | None = None, launch: str = "plain",
+    device: str = "cpu", dtype: DTypeLike | None = None, launch: str | None = None,
 ) -> Run:  # fmt: skip
     """Fine-tune a copy of `net` on the rows of `X`, by default in the network's own precision."""
     rows = net.rows(X)

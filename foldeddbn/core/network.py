@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -152,13 +153,18 @@ class Network:
         buffers = [backend.zeros(batch, width) for width in widths]
         sizes = batch_sizes(len(rows), batch)
         feed = backend.feed(rows, batch, reused=False)
+
+        def forward(size: int) -> None:
+            a = [buffer[:size] for buffer in buffers]
+            feed.gather(a[0])
+            for i, (x, y) in zip(layers, pairwise(a), strict=True):
+                backend.layer(x, w[i], b[i], y, self.logistic(i))
+
+        recorded = {size: backend.record(partial(forward, size)) for size in set(sizes)}
         with backend.working():
             for step in feed.steps(np.ascontiguousarray(rows.index), plan_for(sizes)):
-                a = [buffer[: sizes[step]] for buffer in buffers]
-                feed.gather(a[0])
-                for i, (x, y) in zip(layers, pairwise(a), strict=True):
-                    backend.layer(x, w[i], b[i], y, self.logistic(i))
-                yield a[0], a[-1]
+                recorded[sizes[step]]()
+                yield buffers[0][: sizes[step]], buffers[-1][: sizes[step]]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write atomically: in Hinton's layout if `path` ends in .mat, else as a versioned .npz."""

@@ -94,7 +94,9 @@ class RBM(Trainer):
         return len(self.errors) - self.k * self.settings.epochs
 
     def phases(self, share: slice) -> Sequence[Action]:
-        backend = self.backend
+        # The step holds these and not `self`, so a dropped trainer frees its memory at once.
+        backend, feed, optimizer, frozen = self.backend, self.feed, self.optimizer, self.frozen
+        hidden_logistic, visible_logistic = self.hidden_logistic, self.visible_logistic
         m = share.stop - share.start
         w, hidden_bias, visible_bias = self.parameters  # (visible, hidden), (1, hidden), ...
         v, h = self.v[: 2 * m], self.h[: 2 * m]
@@ -104,22 +106,21 @@ class RBM(Trainer):
         residual = self.residual[:m]  # (m, visible)
         a = [x[:m] for x in self.inputs] + [v0]
         factors = [(v, h), (self.ones[: 2 * m], h), (self.ones[:m], residual)]
+        first_draws = [i * self.batch + share.start for i in range(self.settings.cd_steps)]
 
         def contrastive_divergence() -> None:
-            self.feed.gather(a[0])
-            for (weights, bias), (x, y) in zip(self.frozen, pairwise(a), strict=True):
+            feed.gather(a[0])
+            for (weights, bias), (x, y) in zip(frozen, pairwise(a), strict=True):
                 backend.layer(x, weights, bias, y, logistic=True)
-            backend.layer(v0, w, hidden_bias, h0, self.hidden_logistic)  # h0 = f(v0 @ w + bias)
-            for i in range(self.settings.cd_steps):
-                mean = h1 if i else h0
-                first_draw = i * self.batch + share.start
-                sign = -1 if i == self.settings.cd_steps - 1 else 1  # the last h1 is stored negated
-                backend.sample(mean, state, self.hidden_logistic, self.feed.plan_row, first_draw)
-                backend.layer(state, w.T, visible_bias, v1, self.visible_logistic)
-                backend.layer(v1, w, hidden_bias, h1, self.hidden_logistic, sign)
+            backend.layer(v0, w, hidden_bias, h0, hidden_logistic)  # h0 = f(v0 @ w + bias)
+            for i, first_draw in enumerate(first_draws):
+                sign = -1 if i == len(first_draws) - 1 else 1  # the last h1 is stored negated
+                backend.sample(h1 if i else h0, state, hidden_logistic, feed.plan_row, first_draw)
+                backend.layer(state, w.T, visible_bias, v1, visible_logistic)
+                backend.layer(v1, w, hidden_bias, h1, hidden_logistic, sign)
             backend.residual(v0, v1, residual, slope=False)  # residual = v0 - v1
             # w follows v.T @ h, and the biases the column sums of h0 - h1 and of v0 - v1.
-            self.optimizer.step(factors, self.feed.plan_row)
+            optimizer.step(factors, feed.plan_row)
 
         return [contrastive_divergence]
 
@@ -167,7 +168,7 @@ def pretrain(
     X: ArrayLike, sizes: Sequence[int], epochs: int = 10, seed: int = 0,
     device: str = "cpu", dtype: DTypeLike = "float32", *,
     batch_size: int = 100, cd_steps: int = 1, gaussian: bool = False,
-    scaling: Scaling | None = None, launch: str = "plain",
+    scaling: Scaling | None = None, launch: str | None = None,
 ) -> Network:  # fmt: skip
     """Train one RBM for each pair of `sizes`, and fold the stack into an autoencoder."""
     settings = Pretraining(epochs, batch_size, cd_steps)

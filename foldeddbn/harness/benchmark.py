@@ -68,6 +68,8 @@ def _measure(benchmark: Benchmark, cell: Cell, options: Options) -> dict[str, An
 
     load = conditions.Load()
     try:
+        if options.late():
+            raise UnavailableError("Time was up: the same command continues from here.")
         result = benchmark.measure(**cell, options=options)
     except UnavailableError as error:
         return {"note": {"status": "skipped", "reason": str(error), "facts": {}}}

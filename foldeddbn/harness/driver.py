@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
@@ -21,6 +21,7 @@ from .environment import importing_from
 from .groups import Group
 from .plugin import require_replaceable
 
+Progressed = Callable[[Group, bool], None]  # with whether that group passed
 RUN_FLAGS = ("--python=same", "--set-commit-hash=HEAD", "--show-stderr")
 
 
@@ -33,6 +34,7 @@ class Driver:
         require_replaceable(html)
         self.results = results
         self.html = html
+        self.plots = html.with_name("plots")
         self.options = options
         self.console = Console(highlight=False, markup=False, soft_wrap=True)
         self.work = out.resolve() / ".asv"
@@ -69,8 +71,8 @@ class Driver:
         digest = hashlib.sha256(repr(job).encode() + code)
         return self.work / f"finished-{digest.hexdigest()[:12]}.txt"
 
-    def run(self, todo: Sequence[Group], seconds: float = float("inf")) -> bool:
-        """Run the groups that an interrupted call left, starting none after `seconds`."""
+    def run(self, todo: Sequence[Group], after: Progressed = lambda *_: None) -> bool:
+        """Run the groups that an interrupted call left, until the options' deadline."""
         ledger = self._ledger(todo)
         resumable = ledger.exists() and self.results.exists()
         finished = ledger.read_text().splitlines() if resumable else []
@@ -85,17 +87,21 @@ class Driver:
         with Progress(*columns, console=self.console, transient=True) as progress:
             bar = progress.add_task("", total=total)
             for group in left:
-                if (elapsed := time.monotonic() - began) > seconds:
-                    self.console.print("Time is up: the same command runs the remaining groups.")
-                    return passed
+                elapsed = time.monotonic() - began
                 minutes = (total - done) * (elapsed + 30) / (done + 30) / 60
                 step = f"[{len(finished) + 1}/{len(todo)}] {group.title}"
                 self.console.print(f"{step}, about {minutes:.1f} min left")
                 progress.update(bar, description=step, completed=done)
                 selection = [f"--bench={pattern}" for pattern in group.patterns]
-                if not self.asv("run", *RUN_FLAGS, *selection):
+                group_passed = self.asv("run", *RUN_FLAGS, *selection)
+                if not group_passed:
                     self.console.print(f"{group.title} failed: see {self.log}")
                     passed = False
+                cut_short = self.options.late()
+                after(group, group_passed)
+                if cut_short:
+                    self.console.print("Time is up: the same command runs the remaining groups.")
+                    return passed
                 done += group.cost
                 finished.append(group.patterns[0])
                 with replacing(ledger) as draft:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 import sys
 import tomllib
@@ -14,18 +13,23 @@ from asv import util
 from asv.environment import Environment, ExistingEnvironment
 from asv.repo import Repo
 from asv.results import iter_results
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from ..host import revision
 from ..host.cards import cuda_extras
 
 
 def _missing_requirements() -> bool:
-    def canonical(requirement: str) -> str:
-        name = re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")
-        return "cupy" if name.startswith("cupy") else name
+    def canonical(name: str) -> str:
+        return "cupy" if name.startswith("cupy") else canonicalize_name(name)
 
-    installed = {canonical(package.name or "") for package in distributions()}
-    return not installed.issuperset(map(canonical, requirements()))
+    installed = {canonical(p.name or ""): p.version for p in reversed(list(distributions()))}
+    for wanted in map(Requirement, requirements()):
+        version = installed.get(canonical(wanted.name))
+        if version is None or not wanted.specifier.contains(version, prereleases=True):
+            return True
+    return False
 
 
 def requirements() -> list[str]:

@@ -22,7 +22,7 @@ from asv.results import Results
 
 from ..errors import UserError
 from ..files import replacing
-from ..host import hardware, revision
+from ..host import cards, hardware, revision
 from ..measure.options import Options
 from ..records import index, sidecar
 from .environment import Installed, Stamped, importing_from
@@ -51,6 +51,7 @@ def _wraps(owner: Any, name: str) -> Callable[[Original], None]:
 
 def setup() -> None:
     """Register the machine, so that asv asks nothing."""
+    os.environ.update(cards.SAME_ORDER)
     machine = hardware.describe()
     Machine.hardcoded_machine_name = machine["machine"]
     MachineCollection.save(machine["machine"], machine)
@@ -97,7 +98,8 @@ def _compare_on_this_machine(run: Original, conf: Any, **arguments: Any) -> Any:
 def _select(discover: Original, *args: Any, **kwargs: Any) -> Any:
     """Deselect the cells that are not to run. Unlike a skip, that starts no process."""
     benchmarks = discover(*args, **kwargs)
-    wanted = [index.DEFAULT, index.OPT_IN] if Options.from_environment().full else [index.DEFAULT]
+    options = Options.from_environment()
+    wanted = [index.DEFAULT, index.OPT_IN] if options.full or options.opt_in else [index.DEFAULT]
     matched = bool(benchmarks)
     for name, benchmark in list(benchmarks.items()):
         if "tiers" in benchmark:
@@ -124,6 +126,7 @@ def _collect_notes(run: Original, benchmarks: Any, env: Any, **arguments: Any) -
     _notes.update({item["key"]: item["note"] | {"dirty": dirty} for item in shared})
     problems = {warning for note in _notes.values() for warning in note.get("warnings", ())}
     problems |= {f"{key}: {n['reason']}" for key, n in _notes.items() if n["status"] == "failed"}
+    problems |= {why for note in _notes.values() for why in note.get("skipped", {}).values()}
     for problem in sorted(problems):
         log.warning(problem)
     return results

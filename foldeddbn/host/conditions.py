@@ -22,7 +22,7 @@ def facts() -> dict[str, Any]:
         "cpu": hardware.describe()["cpu"],
         "usable_cores": cpu_count(),
         "python": platform.python_version(),
-        "gpu_driver": next((gpu.driver for gpu in cards.gpus()), None),
+        "gpu_driver": getattr(cards.in_use(), "driver", None),
     } | {name: version(name) for name in ("numpy", "scipy", "numba")}
 
 
@@ -49,6 +49,8 @@ def warnings(facts: dict[str, Any], busy_cores: float) -> list[str]:
         found.append(
             f"The machine is busy: other work took {busy_cores:.1f} cores. Stop it and run again."
         )
+    if fault := facts.get("graph_fault"):
+        found.append(f"Plain launches stood in for CUDA graphs: {fault}")
     features = get_host_cpu_features()
     kernel = facts.get("blas_kernel")
     supported = 512 if features.get("avx512f") else 256 if features.get("avx2") else 0

@@ -6,14 +6,15 @@ import re
 
 from asv.util import get_cpu_info, get_memsize
 
-from .cards import gpus
+from . import cards
 
 
 def describe() -> dict[str, str]:
     """asv starts a new graph when any of these changes, so none follows a system update."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cpu = str(get_cpu_info() or platform.machine())
-    gpu = [card.name for card in gpus()[:1]]
+    card = cards.in_use()
+    gpu = [card.name] if card else []
     words = " ".join([cpu.split("@")[0], f"{cores}cpu", *gpu]).lower()
     words = re.sub(r"\((r|tm)\)|\b(cpu|processor|nvidia|\d+-core)\b", " ", words)
     chosen = re.sub(r'[\\/:*?"|\x00-\x1f]|^\.+', "_", os.environ.get("FOLDEDDBN_MACHINE", ""))

@@ -11,6 +11,7 @@ from ..backends import Backend, Clock, Matrix
 from ..core.finetuning import FineTuner
 from ..core.rbm import DECAY, LOGISTIC_RATE, RBM
 from ..core.trainer import Trainer
+from ..errors import DivergenceError
 from ..rows import Array
 from . import CheckError, reference
 
@@ -115,19 +116,32 @@ def rewinder(trainer: Trainer) -> Callable[[], None]:
 
 
 def check_step(trainer: Trainer, clock: Clock | None = None) -> None:
+    """If a replayed step is wrong, plain launches stand in, provided that they are right."""
+    try:
+        _check_step(trainer, clock)
+    except (CheckError, DivergenceError) as error:
+        if not trainer.backend.stop_recording(f"a replayed step failed its check. {error}"):
+            raise
+        _check_step(trainer, clock)
+
+
+def _check_step(trainer: Trainer, clock: Clock | None) -> None:
     """Check the second of two first steps, which is a replay if the back end records."""
     download = trainer.backend.download
     before = [download(p) for p in trainer.parameters]
     rewind = rewinder(trainer)
     shuffle = trainer.shuffle
     trainer.shuffle = False
-    for _ in range(2):
+    try:
+        trainer.epoch(clock, batches=1)
+        rewind()
         trainer.epoch(clock, batches=1)
         after = [download(p) for p in trainer.parameters]
+    finally:
         rewind()
-    trainer.shuffle = shuffle
-    if clock:
-        clock.laps()
+        trainer.shuffle = shuffle
+        if clock:
+            clock.laps()
     x = trainer.rows.take(slice(trainer.batch)).scaled()
     if isinstance(trainer, RBM):
         expected = _rbm_update(trainer, x, *before)

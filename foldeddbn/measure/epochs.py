@@ -1,5 +1,6 @@
 """Tables III and IV and their kin: epochs of fine-tuning and pre-training, and encoding."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -20,7 +21,9 @@ from .sampling import Ceiling, sample, timed
 from .workloads import Workload
 
 PHASES = ("fp", "bp", "wu")
-QUICK_ROWS, SWEEP_ROWS = 1000, 2000
+QUICK_ROWS = 1000  # of an epoch, for an estimate
+QUICK_SECONDS = 0.05  # a fast device takes more rows, or an epoch's start-up would be scaled up too
+SWEEP_ROWS = 2000
 
 
 def time_epochs(
@@ -32,12 +35,13 @@ def time_epochs(
     clock = backend.clock() if phases else None
     # Where marks would slow the epoch, Overall comes from a second epoch without them.
     overall_apart = clock is None or backend.marks_cost_time
-    check_backend(backend)
+    rate = check_backend(backend)
     if clock:
         check_step(trainer, clock)
     if overall_apart:
         check_step(trainer)
-    batches = -(-QUICK_ROWS // trainer.batch) if options.quick else None
+    quick_rows = max(QUICK_ROWS, QUICK_SECONDS * rate / flops["overall"])
+    batches = math.ceil(quick_rows / trainer.batch) if options.quick else None
     to_whole_epoch = rows / min(rows, batches * trainer.batch) if batches else 1
     rewind = rewinder(trainer)
     ceiling = Ceiling(backend)
@@ -56,6 +60,8 @@ def time_epochs(
             for name, seconds in zip(phases, totals.tolist(), strict=True):
                 series[name].append(seconds)
         series["overall"].append(epoch(None) if overall_apart else overall)
+        if options.late() and len(series["overall"]) >= 3:
+            break
     notes = {"sizes": trainer.start.network.sizes, "batch_size": trainer.batch, "rows": rows}
     notes |= {"flops": {name: rows * count for name, count in flops.items()}, "data": data}
     return Measurement(series, notes | ceiling.notes(), backend.describe())

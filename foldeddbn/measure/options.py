@@ -1,6 +1,8 @@
 """How a run measures. asv's processes share only their environment, so the options cross in it."""
 
+import math
 import os
+import time
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ class Options:
     """Each field crosses as FOLDEDDBN_<NAME>. Earlier commits read these too: never rename one."""
 
     full: bool = False  # no time budgets, and the opt-in cells
+    opt_in: bool = False  # the opt-in cells alone
+    deadline: float = math.inf  # by `time.time`: no cell starts later
     quick: bool = False  # estimates
     data: str = ""  # the data folder
     mpiexec: str = ""  # a command that ends before the number of ranks, such as "srun -n"
@@ -23,16 +27,20 @@ class Options:
         found: dict[str, Any] = {}
         for field in fields(Options):
             if text := os.environ.get(f"FOLDEDDBN_{field.name.upper()}"):
-                found[field.name] = text != "0" if field.type is bool else text
+                kind: Any = field.type
+                found[field.name] = text != "0" if kind is bool else kind(text)
         if "data" in found:  # benchmarks run in a scratch folder, where a relative path fails
             found["data"] = str(Path(found["data"]).expanduser().resolve())
         return Options(**found)
 
     def environment(self) -> dict[str, str]:
         return {
-            f"FOLDEDDBN_{name.upper()}": value if isinstance(value, str) else str(int(value))
+            f"FOLDEDDBN_{name.upper()}": str(int(value) if isinstance(value, bool) else value)
             for name, value in asdict(self).items()
         }
+
+    def late(self) -> bool:
+        return time.time() > self.deadline
 
     @property
     def least_samples(self) -> int:

@@ -1,7 +1,5 @@
 """Figure 4: one square product through the BLAS library."""
 
-from functools import partial
-
 import numpy as np
 
 from ..backends import open_backend
@@ -12,6 +10,7 @@ from .options import Options
 from .sampling import sample, timed
 
 LONGEST, LONGEST_QUICK = 3.0, 0.3  # seconds for one product
+MAX_REPEATS = 100
 
 
 def gemm(n: int, device: str, precision: str, options: Options) -> Measurement:
@@ -24,8 +23,19 @@ def gemm(n: int, device: str, precision: str, options: Options) -> Measurement:
         raise UnavailableError(f"One product would take about {expected:.1f} s: --full runs it.")
     a, b = np.random.default_rng(0).standard_normal((2, n, n), backend.dtype.type)
     out = backend.zeros(n, n)
-    multiply = partial(backend.library_product, backend.upload(a), backend.upload(b), out)
+    operands = (backend.upload(a), backend.upload(b), out)
+    repeats = int(np.clip(2**32 // n**3, 1, MAX_REPEATS))
+
+    def products() -> None:  # one launch for all, or a small product would time Python
+        for _ in range(repeats):
+            backend.library_product(*operands)
+
+    multiply = backend.record(products)
+    multiply()
+    backend.write(np.zeros_like(a), out)
     first = timed(backend, multiply)
     check_product(backend, a, b, out)
-    series = {"seconds": sample(backend, multiply, first, options)}
+    series = {
+        "seconds": [seconds / repeats for seconds in sample(backend, multiply, first, options)]
+    }
     return Measurement(series, {"flops": {"seconds": 2 * n**3}}, backend.describe())

@@ -15,6 +15,7 @@ import numpy as np
 from ..backends import open_backend
 from ..core.network import operations
 from ..errors import UnavailableError
+from ..host import cards
 from . import CheckError, Measurement
 from .checks import check_backend, check_step, rewinder
 from .epochs import PHASES
@@ -23,6 +24,7 @@ from .sampling import timed
 from .workloads import Workload
 
 STEPS = 10
+MARK = "foldeddbn measured: "  # NCCL_DEBUG and launchers write to the same output
 
 
 def mpiexec() -> str | None:
@@ -31,11 +33,17 @@ def mpiexec() -> str | None:
 
 
 def _launcher(ranks: int, device: str, options: Options) -> list[str]:
-    cores = open_backend(device).describe().get("threads", ranks)
+    """It opens no card, as one in exclusive mode would then be closed to the ranks."""
     if options.mpiexec:
         return shlex.split(options.mpiexec)
-    if ranks > cores:
-        raise UnavailableError(f"This host has {cores} cores: FOLDEDDBN_MPIEXEC can reach others.")
+    if device == "gpu":
+        places, kind = len(cards.visible()), "GPUs"
+    else:
+        places, kind = open_backend().describe()["threads"], "cores"
+    if ranks > places:
+        raise UnavailableError(
+            f"This host has {places} {kind}: FOLDEDDBN_MPIEXEC can reach others."
+        )
     if program := mpiexec():
         return [program, "-n"]
     raise UnavailableError("mpiexec is not installed.")
@@ -50,7 +58,7 @@ def data_parallel(mode: str, ranks: int, device: str, options: Options) -> Measu
     if job.returncode:
         missing = "UnavailableError" in job.stderr or "No module named" in job.stderr
         raise (UnavailableError if missing else CheckError)(job.stderr.strip()[-300:])
-    return Measurement(**json.loads(job.stdout.splitlines()[-1]))
+    return Measurement(**json.JSONDecoder().raw_decode(job.stdout.partition(MARK)[2])[0])
 
 
 def _rank(mode: str, device: str, samples: str) -> None:
@@ -67,6 +75,7 @@ def _rank(mode: str, device: str, samples: str) -> None:
     clock = backend.clock()
     check_backend(alone.backend)
     check_step(tuner, clock)
+    check_step(tuner)
     check_step(alone)
     rewind, rewind_alone = rewinder(tuner), rewinder(alone)
     series: dict[str, list[float]] = {name: [] for name in (*PHASES, "communication", "overall")}
@@ -85,11 +94,17 @@ def _rank(mode: str, device: str, samples: str) -> None:
         values = (fp, bp, wu - team.seconds, team.seconds, overall)
         for name, value in zip(series, values, strict=True):
             series[name].append(value)
+        if backend.marks_cost_time:  # the lone rank has none either
+            rewind()
+            series["overall"][-1] = timed(backend, tuner.epoch)
     hosts = len(set(team.gather(team.host)))
     if team.rank == 0:
         flops = {name: len(X) * n for name, n in operations(work.sizes, "exact").items()}
         notes = {"one_rank": np.median(one_rank), "hosts": hosts, "flops": flops, "data": work.data}
-        print(json.dumps(asdict(Measurement(series, notes, backend.describe()))))
+        if not any(series["communication"]):
+            del series["communication"]
+            notes["skipped"] = {"communication": "NCCL's sums run on the card, and count under WU."}
+        print(MARK + json.dumps(asdict(Measurement(series, notes, backend.describe()))), flush=True)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def _records(path: Path, benchmarks: dict[str, Any]) -> Iterator[tuple[Any, ...]
                 status = "skipped"
             else:
                 continue  # opt-in, and nobody opted in
-            reason = note.get("reason") or note.get("failed", {}).get(series)
+            reason = note.get("reason") or note.get(status, {}).get(series)
             yield (
                 *origin, suite, series, key, params, value, lows[i], highs[i], benchmark["unit"],
                 samples[i], status, reason, note.get("data"), note.get("dirty"),

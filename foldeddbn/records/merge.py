@@ -6,6 +6,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
+from ..errors import UserError
 from ..files import reading
 from . import index, sidecar
 from .asv_json import read_result, write_json, write_result
@@ -49,7 +50,9 @@ def merge(source: Path, results: Path) -> int:
             with reading(source, "a .zip of results"):
                 shutil.unpack_archive(source, folder, "zip")
             return merge(Path(folder), results)
-    load_results(source)  # refuses damaged or foreign files before anything is written
+    frame = load_results(source)  # refuses damaged or foreign files before anything is written
+    if frame["gpu"].astype(str).str.contains("stand-in").any():
+        raise UserError("These times are from the tests' stand-in for a GPU, and measure nothing.")
     results.mkdir(parents=True, exist_ok=True)
     ours = index.read(results) if (results / index.NAME).exists() else {}
     write_json(results / index.NAME, index.read(source) | ours, 2, indent=4, sort_keys=True)

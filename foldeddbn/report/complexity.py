@@ -12,7 +12,7 @@ from .cost_model import CostModel
 from .drawing import BLUE, GREEN, GREY, ORANGE, new_figure, plain_log
 from .latest import Latest, Outcome
 from .section import Section
-from .wording import MIB, PHASES, number
+from .wording import MIB, PHASES, launched, number
 
 LINKS = {"10 Gb/s, 30 µs": (10e9, 30e-6, ORANGE), "100 Gb/s, 2 µs": (100e9, 2e-6, GREEN)}
 NODES = [2**i for i in range(7)]
@@ -123,9 +123,10 @@ def complexity(latest: Latest) -> Iterator[Section]:
     models = {}
     for machine, device in product(latest.machines, ("cpu", "gpu")):
         sweep = _timed(latest, "complexity.Shape", machine, device=device)
-        alike = {"device": device, "precision": "float32", "launch": "plain"}
+        alike = {"device": device, "precision": "float32"}
         if len(sweep) >= LEAST_SHAPES:
-            epochs = _timed(latest, "paper.Epoch", machine, **alike)
+            launch = launched(sweep[0].rows["overall"]) or "plain"
+            epochs = _timed(latest, "paper.Epoch", machine, launch=launch, **alike)
             models[machine, device] = CostModel(sweep, epochs)
     yield _cost_models(models)
 

@@ -90,5 +90,8 @@ class Latest:
         return [self.one(benchmark, machine, device=device, **params) for device in ("cpu", "gpu")]
 
     def paper_epochs(self, machine: str, network: str) -> list[Outcome]:
-        as_in_paper = {"precision": "float64", "update": "decoder", "launch": "plain"}
-        return self.pair("paper.Epoch", machine, network=network, **as_in_paper)
+        """The CPU's and the GPU's. The paper launched from C, which a graph is closest to."""
+        as_in_paper = {"network": network, "precision": "float64", "update": "decoder"}
+        cpu, plain = self.pair("paper.Epoch", machine, launch="plain", **as_in_paper)
+        graph = self.one("paper.Epoch", machine, device="gpu", launch="graph", **as_in_paper)
+        return [cpu, plain if not graph.rows or (plain.measured and not graph.measured) else graph]

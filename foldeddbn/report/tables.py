@@ -9,7 +9,7 @@ import pandas as pd
 from ..data.published import HARDWARE, TABLES
 from .latest import Latest, Outcome
 from .section import Section
-from .wording import NOT_MEASURED, PHASES, provenance
+from .wording import NOT_MEASURED, PHASES, launched, provenance
 
 LEGEND = "Seconds an epoch in float64, median. * is noisy: its 99% interval is wider than ±5%."
 
@@ -24,6 +24,7 @@ class Line:
     hardware: str = ""
     data: str = ""
     commit: str = ""
+    launch: str = ""
     remarks: str = ""
 
     def for_reading(self) -> dict[str, str]:
@@ -44,6 +45,7 @@ def _line(platform: str, outcomes: list[Outcome], values: list[float], texts: li
         line.hardware = " over ".join(outcome.hardware for outcome in outcomes)
         line.data = "stand-in" if "stand-in" in kinds else "real" if "real" in kinds else ""
         line.commit = " ".join(dict.fromkeys(r.commit for r in rows if r.status != "skipped"))
+        line.launch = launched(rows[0])
         line.remarks = provenance(rows)
     return line
 
@@ -96,7 +98,10 @@ def as_csv(table: list[Line]) -> str:
     def inert(text: str) -> str:  # a spreadsheet would take these for the start of a formula
         return re.sub(r"^(?=[=+\-@\t\r])", "'", text)
 
-    rows = [[inert(x.source), x.platform, *x.values, x.status, x.data, x.commit] for x in table]
-    columns = ["source", "platform", *PHASES.values(), "status", "data", "commit"]
+    rows = [
+        [inert(x.source), x.platform, *x.values, x.status, x.data, x.commit, x.launch]
+        for x in table
+    ]
+    columns = ["source", "platform", *PHASES.values(), "status", "data", "commit", "launch"]
     frame = pd.DataFrame(rows, columns=columns)
     return str(frame.to_csv(index=False, float_format="%.6g", lineterminator="\n"))

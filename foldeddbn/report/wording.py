@@ -14,6 +14,11 @@ def has_value(row: Row | None) -> bool:
     return row is not None and row.status in ("measured", "estimate")
 
 
+def launched(row: Row) -> str:
+    """What ran, which after a fault in graphs is not what the cell asked for."""
+    return str(row.notes.get("facts", {}).get("launched") or row.params.get("launch", ""))
+
+
 def number(value: float, digits: int = 4) -> str:
     places = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
     return f"{value:,.{max(0, places)}f}"
@@ -36,6 +41,7 @@ def provenance(rows: Iterable[Row | None]) -> str:
         "different commits": len(commits) > 1,
         "estimate": any(row.status == "estimate" for row in used),
         "stand-in data": any(row.data == "stand-in" for row in used),
+        "plain launches": any(launched(row) == "plain" and row.device == "gpu" for row in used),
         "dirty tree": any(row.dirty == True for row in used),  # noqa: E712 (it may be NaN)
     }
     return ", ".join([*commits, *(flag for flag, raised in flags.items() if raised)])

@@ -18,5 +18,5 @@ class Settings:
     scaling: str = "auto"
     device: str = "cpu"
     dtype: str = "float32"
-    launch: str = "plain"
+    launch: str | None = None
     swap_noise: float = 0.07

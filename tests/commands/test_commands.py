@@ -135,7 +135,15 @@ def test_bad_input_on_any_rank_gives_one_message(data, out, message):
 
 
 @needs_mpi
-def test_ranks_have_communication_as_a_phase():
+def test_ranks_have_communication_as_a_phase(monkeypatch):
+    run = subprocess.run
+
+    def chattering(*args, **options):
+        done = run(*args, **options)
+        done.stdout = f"NCCL INFO init {done.stdout} NCCL INFO destroy\n"
+        return done
+
+    monkeypatch.setattr(subprocess, "run", chattering)
     result = data_parallel("strong", 2, "cpu", Options(quick=True, mpiexec=f"{mpiexec()} -n"))
     assert list(result.series) == ["fp", "bp", "wu", "communication", "overall"]
     assert min(map(min, result.series.values())) > 0 and result.notes["hosts"] == 1

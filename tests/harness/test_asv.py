@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import site
 import socket
 import subprocess
 import sys
@@ -12,96 +11,10 @@ import zipfile
 
 import pytest
 
-from conftest import ROOT, command
+from conftest import command
 from foldeddbn.records.merge import merge
 from foldeddbn.report import load_results
-
-# The harness under test with a toy measurement, whose "times" are a constant of the commit.
-TOY = """
-import os
-from foldeddbn.errors import UnavailableError
-from foldeddbn.harness.benchmark import DEFAULT, OPT_IN, Benchmark
-from foldeddbn.measure import Measurement
-
-class Toy(Benchmark):
-    version, axes = "1", {"kind": ("plain", "long", "absent", "broken")}
-    series = {"fp": "seconds", "bp": "seconds"}
-
-    def tier(self, cell):
-        return OPT_IN if cell["kind"] == "long" else DEFAULT
-
-    def cost(self, cell):
-        return 99
-
-    def measure(self, kind, options):
-        from foldeddbn.toy import FP
-        with open(os.environ["TOY_LOG"], "a") as log:
-            print(kind, file=log)
-        if kind == "absent" or "TOY_SKIP" in os.environ:
-            raise UnavailableError("no such thing")
-        assert kind != "broken", "planted"
-        scale = 9 if options.quick else 1
-        times = {"fp": scale * FP, "bp": scale}
-        return Measurement({name: [t + i / 1e3 for i in range(7)] for name, t in times.items()})
-"""
-PLAIN = ("-b", "Toy.*plain")
-
-
-class Project:
-    def __init__(self, tmp_path):
-        self.path, self.log = tmp_path / "project", tmp_path / "log"
-        (tmp_path / "home").mkdir()
-        self.env = os.environ | {"HOME": str(tmp_path / "home"), "TOY_LOG": str(self.log)}
-        self.env["PYTHONUSERBASE"] = site.getuserbase()
-        for folder in ("foldeddbn", "benchmarks"):
-            shutil.copytree(
-                ROOT / folder, self.path / folder, ignore=shutil.ignore_patterns("__pycache__")
-            )
-        for name in (
-            "asv.conf.json",
-            "pyproject.toml",
-            "hatch_build.py",
-            "README.md",
-            ".gitignore",
-            ".gitattributes",
-        ):
-            shutil.copy(ROOT / name, self.path)
-        (self.path / "foldeddbn/COMMIT").write_text("$Format:%H %ct$\n")
-        (self.path / "benchmarks/toy.py").write_text(TOY)
-        self.run("git", "init", "-q")
-        self.first = self.commit(2)
-
-    def run(self, *line, expect=0, cwd=None, **env):
-        done = subprocess.run(
-            line,
-            cwd=cwd or self.path,
-            env=self.env | env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == expect, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    def asv(self, *args, **options):
-        return self.run(sys.executable, "-m", "asv", *args, **options)
-
-    def commit(self, fp):
-        (self.path / "foldeddbn/toy.py").write_text(f"FP = {fp}\n")
-        self.run("git", "add", "foldeddbn", "benchmarks", "*.*", ".git?*")
-        self.run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-qm", "Change")
-        return self.run("git", "rev-parse", "HEAD").strip()
-
-    def toy(self, folder="results"):
-        frame = load_results(self.path / folder).query("benchmark == 'toy.Toy' and series == 'fp'")
-        return frame.set_index("kind")
-
-
-@pytest.fixture
-def project(tmp_path):
-    if not shutil.which("git"):
-        pytest.skip("git is not installed")
-    return Project(tmp_path)
+from scratch import PLAIN, TOY
 
 
 def test_a_plain_run_tells_measured_skipped_and_failed_apart(project):
@@ -229,4 +142,4 @@ def test_every_cell_of_the_suite_is_discovered(project):
     listed = json.loads((project.path / "results/benchmarks.json").read_text())
     sizes = listed["paper.Gemm.track_seconds"]["params"][0]
     assert (len(sizes), sizes[0], sizes[-1]) == (17, "64", "16384")
-    assert listed["paper.Epoch.track_wu"]["tiers"].count("d") == 8
+    assert listed["paper.Epoch.track_wu"]["tiers"].count("d") == 10

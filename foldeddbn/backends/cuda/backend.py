@@ -1,10 +1,9 @@
 """The GPU back end: CuPy's memory and streams, cuBLAS, and the kernels in `kernels.cu`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from threading import RLock
 from typing import Any
 
@@ -13,55 +12,17 @@ from numpy.typing import DTypeLike
 
 from ...errors import UnavailableError, require_memory
 from ...rows import Array, Rows
-from .. import plan
 from ..interface import Backend, Clock, Feed
 from ..team import Action, Team
-from . import cublas
+from . import libraries, nccl
+from .card import ERROR_SLOTS, open_card
 from .feed import CudaFeed
-from .matrix import ALIGN, Matrix, padded
+from .launching import Launcher, Recording
+from .matrix import Matrix, padded
 
-LANES = 4  # streams for the weight update
 BLOCK, MAX_BLOCKS = 256, 2048
-ERROR_SLOTS = 64  # partial sums, so that blocks seldom wait for each other
+TENSOR_CAPABILITY = 8.0  # where TF32 and bfloat16 begin
 _BUSY = RLock()  # back ends share streams and handles
-
-
-def kernel_source(dtype: DTypeLike) -> str:
-    names = {name: getattr(plan, name) for name in ("START", "RATE", "MOMENTUM", "KEY")}
-    names |= {"ALIGN": ALIGN, "ERROR_SLOTS": ERROR_SLOTS}
-    names["real"] = "double" if np.dtype(dtype) == np.float64 else "float"
-    defines = "".join(f"#define {name} {value}\n" for name, value in names.items())
-    return defines + Path(__file__).with_name("kernels.cu").read_text()
-
-
-def _cupy() -> Any:
-    try:
-        import cupy
-    except ImportError:
-        raise UnavailableError(
-            "The GPU needs an NVIDIA card and CuPy, which is not installed: add the cuda12 or "
-            "cuda13 extra."
-        ) from None
-    try:
-        cupy.cuda.runtime.getDeviceCount()
-    except RuntimeError as error:
-        raise UnavailableError(f"No NVIDIA GPU can be used here ({error}).") from None
-    return cupy
-
-
-@cache
-def _handles(device: int) -> list[cublas.Handle]:
-    """The main stream's, then each lane's."""
-    cupy = _cupy()
-    return [
-        cublas.Handle(cupy.cuda.Stream(non_blocking=True), cupy.empty(cublas.WORKSPACE_BYTES, "u1"))
-        for _ in range(1 + LANES)
-    ]
-
-
-@cache
-def _kernel(device: int, dtype: str, name: str) -> Any:
-    return _cupy().RawKernel(kernel_source(dtype), name)
 
 
 def _argument(value: Any) -> Any:
@@ -95,36 +56,48 @@ class CudaBackend(Backend):
 
     def __init__(self, precision: str, team: Team, graphs: bool) -> None:
         super().__init__(precision, team)
-        self.graphs = graphs
-        self.cupy = _cupy()
-        self.cuda = self.cupy.cuda
-        self.device = self._own_card() if team.size > 1 else self.cuda.runtime.getDevice()
-        self.main, *self.lanes = _handles(self.device)
-        self.current = self.main
-        self.events = [self.cuda.Event(disable_timing=True) for _ in range(1 + LANES)]
-        self.forked: set[int] = set()
+        self.cupy = libraries.load_cupy()
+        runtime = self.cupy.cuda.runtime
+        if team.size > 1:
+            nccl.take_own_card(runtime, team)
+        self.card = open_card(self.cupy, runtime.getDevice())
+        if precision in ("tf32", "bfloat16") and self.card.capability < TENSOR_CAPABILITY:
+            raise UnavailableError(
+                f"The GPU has no {precision}: that takes capability {TENSOR_CAPABILITY}, and the "
+                f"{self.card.name} has {self.card.capability}."
+            )
+        self.stream = self.card.main.stream
+        self.launcher = Launcher(self.card, graphs, shared_work=team.size > 1)
+        self.sums = nccl.Sums(team, self.dtype == "f8") if team.size > 1 else None
         self.errors = self.allocate((ERROR_SLOTS,), "f8")
+        if self.launcher.graphs and precision not in self.card.graphs_tried:
+            self.card.graphs_tried.add(precision)
+            if not np.allclose(self._trial(recorded=True), self._trial(recorded=False), 1e-4):
+                self.stop_recording("a replayed step differs from plain launches.")
+        for fault in filter(None, team.gather(self.card.graph_fault)):  # NCCL wants all alike
+            self.stop_recording(fault)
 
-    def _own_card(self) -> int:
-        """Take this rank's card, and join the other ranks' through NCCL."""
-        team = self.team
-        runtime = self.cuda.runtime
-        device = int(team.local_rank % runtime.getDeviceCount())
-        runtime.setDevice(device)
-        if len(set(team.gather((team.host, runtime.deviceGetPCIBusId(device))))) < team.size:
-            raise UnavailableError("NCCL needs a GPU for each rank: start fewer ranks on a host.")
-        from cupy.cuda import nccl
+    def _trial(self, recorded: bool) -> Array:
+        """The weights after three small steps that use a kernel, cuBLAS and two lanes."""
+        rng = np.random.default_rng(0)
+        x, y, *weights = (self.upload(rng.random((16, 16)) - 0.5) for _ in range(4))
 
-        if not nccl.available:
-            raise UnavailableError("Several GPUs need NCCL: install nvidia-nccl-cu12 or -cu13.")
-        identity = team.gather(nccl.get_unique_id() if team.rank == 0 else None)[0]
-        self.communicator = nccl.NcclCommunicator(team.size, identity, team.rank)
-        self.sum_as = nccl.NCCL_FLOAT64 if self.dtype == "f8" else nccl.NCCL_FLOAT32, nccl.NCCL_SUM
-        return device
+        def step() -> None:
+            self.layer(x, weights[0], x[:1], y, logistic=True)
+            for i, w in enumerate(weights):
+                with self.lane(i):
+                    self.product(x.T, y, w, 0.1, 1)
+            self.join()
+
+        repeat = self.record(step) if recorded else step
+        with self.working():
+            for _ in range(3):
+                repeat()
+        return np.array([self.download(w) for w in weights])
 
     def free_bytes(self) -> int:
         pooled = self.cupy.get_default_memory_pool().free_bytes()
-        return int(self.cuda.runtime.memGetInfo()[0] + pooled)
+        return int(self.cupy.cuda.runtime.memGetInfo()[0] + pooled)
 
     def require(self, what: str, numbers: int) -> None:
         size = self.dtype.itemsize + 2 * (self.precision == "bfloat16")
@@ -132,7 +105,7 @@ class CudaBackend(Backend):
 
     def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> Any:
         try:
-            with self.main.stream:
+            with self.stream:
                 return self.cupy.zeros(shape, dtype)
         except MemoryError as error:
             raise UnavailableError(
@@ -142,7 +115,9 @@ class CudaBackend(Backend):
     def copy_in(self, host: Array, array: Any) -> None:
         """Fill the first rows of a CuPy array, in turn with the main stream's work."""
         if len(host):
-            array[: len(host)].set(np.ascontiguousarray(host, array.dtype), self.main.stream)
+            staged = np.ascontiguousarray(host, array.dtype)
+            array[: len(host)].set(staged, self.stream)
+            self.stream.synchronize()  # the copy may still be reading `staged`
 
     def zeros(self, rows: int, columns: int) -> Matrix:
         rows, columns = int(rows), int(columns)  # NumPy integers would reach kernels as 64 bits
@@ -159,81 +134,48 @@ class CudaBackend(Backend):
 
     def download(self, matrix: Matrix) -> Array:
         rows = matrix.base[matrix.first : matrix.first + matrix.shape[0]]
-        return np.ascontiguousarray(rows.get(self.main.stream)[:, : matrix.shape[1]])
+        return np.ascontiguousarray(rows.get(self.stream)[:, : matrix.shape[1]])
 
     def feed(self, rows: Rows, batch: int, reused: bool) -> Feed:
         return CudaFeed(self, rows, batch, reused)
 
     def clock(self) -> Clock:
-        return CudaClock(self.cuda, self.main.stream)
+        return CudaClock(self.cupy.cuda, self.stream)
 
     def describe(self) -> dict[str, Any]:
-        runtime = self.cuda.runtime
-        return {
-            "gpu": runtime.getDeviceProperties(self.device)["name"].decode(),
-            "cuda_driver": runtime.driverGetVersion(),
-            "cuda_runtime": runtime.runtimeGetVersion(),
-            "cublas": self.main.version(),
-            "cupy": self.cupy.__version__,
-        }
+        launched = {"launched": "graph" if self.launcher.graphs else "plain"}
+        if self.launcher.wants_graphs and self.card.graph_fault:
+            launched["graph_fault"] = self.card.graph_fault
+        return self.card.describe() | launched
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        with _BUSY, self.main.stream:
+        with _BUSY, self.stream:
             yield
 
     def record(self, step: Action) -> Action:
-        if not self.graphs:
-            return step
-        graph = None
-        stream = self.main.stream
+        return Recording(self.launcher, step)
 
-        def replay() -> None:
-            nonlocal graph
-            if graph is not None:
-                graph.launch(stream)
-                return
-            step()  # does the work this once, and warms cuBLAS up; capture does no work
-            stream.begin_capture()
-            try:
-                step()
-            finally:
-                graph = stream.end_capture()
+    def stop_recording(self, fault: str) -> bool:
+        if in_use := self.launcher.graphs:
+            self.card.give_up_graphs(fault)
+        return in_use
 
-        return replay
-
-    @contextmanager
-    def lane(self, number: int) -> Iterator[None]:
-        if self.graphs or self.team.size > 1:  # plain launches come too slowly to overlap
-            number %= LANES
-            if not self.forked:
-                self.events[LANES].record(self.main.stream)
-            if number not in self.forked:
-                self.lanes[number].stream.wait_event(self.events[LANES])
-                self.forked.add(number)
-            self.current = self.lanes[number]
-        try:
-            with self.current.stream:
-                yield
-        finally:
-            self.current = self.main
+    def lane(self, number: int) -> AbstractContextManager[None]:
+        return self.launcher.lane(number)
 
     def join(self) -> None:
-        while self.forked:
-            number = self.forked.pop()
-            self.events[number].record(self.lanes[number].stream)
-            self.main.stream.wait_event(self.events[number])
+        self.launcher.join()
 
     def start_sum(self, matrix: Matrix) -> Action:
-        if self.team.size > 1:
-            at = matrix.pointer
-            count = matrix.shape[0] * matrix.stride
-            self.communicator.allReduce(at, at, count, *self.sum_as, self.current.stream.ptr)
+        if self.sums:
+            self.launcher.issue(self.sums.in_place(matrix, self.launcher.current.stream))
         return lambda: None  # the stream keeps the order
 
     def launch(self, name: str, blocks: int, threads: int, *args: Any) -> None:
-        kernel = _kernel(self.device, self.dtype.name, name)
-        kernel((blocks,), (threads,), tuple(map(_argument, args)))
+        kernel = self.card.kernel(self.dtype.name, name)
+        arguments = tuple(map(_argument, args))
+        self.launcher.issue_kernel(partial(kernel, (blocks,), (threads,), arguments))
 
     def each(self, name: str, out: Matrix, *args: Any) -> None:
         """Run a kernel over every element of `out`."""
@@ -244,22 +186,29 @@ class CudaBackend(Backend):
         if matrix.half is not None:
             self.each("refresh", matrix)
 
+    def _multiply(self, a: Matrix, b: Matrix, out: Matrix, alpha: float, beta: float) -> None:
+        """A rank's share of a short batch may be empty, and cuBLAS is not asked about that."""
+        if 0 not in (*a.shape, *b.shape):
+            self.launcher.issue(self.launcher.current.gemm(a, b, out, alpha, beta, self.precision))
+        elif not beta:
+            self.each("clear", out)
+
     def library_product(self, a: Matrix, b: Matrix, out: Matrix) -> None:
-        self.current.gemm(a, b, out, 1, 0, self.precision)
+        self._multiply(a.unpadded, b.unpadded, out.unpadded, 1, 0)
 
     def product(self, a: Matrix, b: Matrix, out: Matrix, alpha: float, beta: float) -> None:
-        self.current.gemm(a, b, out, alpha, beta, self.precision)
+        self._multiply(a, b, out, alpha, beta)
         if beta:  # an update of weights. Without `beta` it is a gradient, which no product reads.
             self._refresh(out)
 
     def layer(
         self, a: Matrix, w: Matrix, bias: Matrix, out: Matrix, logistic: bool, sign: int = 1
     ) -> None:
-        self.library_product(a, w, out)
+        self._multiply(a, w, out, 1, 0)
         self.each("activate", out, bias, logistic, sign)
 
     def back(self, d: Matrix, w: Matrix, a: Matrix, out: Matrix, logistic: bool) -> None:
-        self.library_product(d, w, out)
+        self._multiply(d, w, out, 1, 0)
         if logistic:
             self.each("slope", out, a)
         else:
@@ -269,7 +218,7 @@ class CudaBackend(Backend):
         self.each("residual", out, x, y, slope, self.errors)
 
     def take_error(self) -> float:
-        error = float(self.errors.get(self.main.stream).sum())
+        error = float(self.errors.get(self.stream).sum())
         self.copy_in(np.zeros(ERROR_SLOTS), self.errors)
         return error
 

@@ -1,14 +1,16 @@
 """cuBLAS on private handles, as CuPy refuses its own cuBLAS calls during graph capture."""
 
-from ctypes import CDLL, byref, c_double, c_float, c_int, c_size_t, c_void_p
-from functools import cache
+from ctypes import CDLL, byref, c_char_p, c_double, c_float, c_int, c_size_t, c_void_p
+from functools import cache, partial
 from typing import Any
 
+from ..team import Action
 from .matrix import Matrix
 
 WORKSPACE_BYTES = 32 * 2**20
 R_32F, R_64F, R_16BF = 0, 1, 14  # cudaDataType_t
 DEFAULT_ALGORITHM = -1
+MAJOR_VERSION = 0  # libraryPropertyType
 TYPES = {  # precision: (the operands' type, the result's type, cublasComputeType_t)
     "float64": (R_64F, R_64F, 70),
     "float32": (R_32F, R_32F, 68),
@@ -21,12 +23,20 @@ TYPES = {  # precision: (the operands' type, the result's type, cublasComputeTyp
 def library() -> Any:
     from cuda.pathfinder import load_nvidia_dynamic_lib
 
-    return CDLL(load_nvidia_dynamic_lib("cublas").abs_path)
+    loaded = CDLL(load_nvidia_dynamic_lib("cublas").abs_path)
+    loaded.cublasGetStatusName.restype = c_char_p
+    return loaded
 
 
 def _call(name: str, *args: Any) -> None:
     if status := getattr(library(), name)(*args):
-        raise RuntimeError(f"{name} failed with cuBLAS status {status}.")
+        raise RuntimeError(f"{name} failed with {library().cublasGetStatusName(status).decode()}")
+
+
+def major_version() -> int:
+    major = c_int()
+    _call("cublasGetProperty", MAJOR_VERSION, byref(major))
+    return major.value
 
 
 class Handle:
@@ -48,13 +58,13 @@ class Handle:
 
     def gemm(
         self, a: Matrix, b: Matrix, out: Matrix, alpha: float, beta: float, precision: str
-    ) -> None:
-        """cuBLAS is column-major, so it gets `out.T = b.T @ a.T`."""
+    ) -> Action:
+        """The call, ready to make. cuBLAS is column-major, so it gets `out.T = b.T @ a.T`."""
         operand, result, compute = TYPES[precision]
         scalar = c_double if result == R_64F else c_float
         m, n = min(out.extent[0], a.extent[0]), min(out.extent[1], b.extent[1])
-        _call(
-            "cublasGemmEx", self.handle, int(b.flipped), int(a.flipped),
+        return partial(
+            _call, "cublasGemmEx", self.handle, int(b.flipped), int(a.flipped),
             n, m, min(a.extent[1], b.extent[0]), byref(scalar(alpha)),
             c_void_p(b.half_pointer or b.pointer), operand, b.stride,
             c_void_p(a.half_pointer or a.pointer), operand, a.stride, byref(scalar(beta)),

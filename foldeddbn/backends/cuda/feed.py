@@ -23,11 +23,13 @@ class CudaFeed(Feed):
     def __init__(self, backend: "CudaBackend", rows: Rows, batch: int, reused: bool) -> None:
         self.backend = backend
         self.host = rows.values
-        self.dtype = self.host.dtype if self.host.dtype in ("u1", "f4") else np.dtype("f8")
+        exact = (kind for kind in ("u1", "f4") if np.can_cast(self.host.dtype, kind))
+        self.dtype = np.dtype(next(exact, "f8"))
         count, width = self.host.shape
         row_bytes = width * self.dtype.itemsize
         fits = count * row_bytes < RESIDENT_SHARE * backend.free_bytes()
-        self.resident = reused and fits and backend.team.size == 1  # a rank reads only its rows
+        shared_file = backend.team.size > 1 and isinstance(self.host, np.memmap)
+        self.resident = reused and fits and not shared_file  # a rank reads only its rows of that
         self.chunk_steps = max(1, CHUNK_BYTES // (batch * row_bytes))
         held = count if self.resident else min(len(rows), self.chunk_steps * batch)
         self.values = backend.allocate((held, width), self.dtype)
@@ -38,7 +40,9 @@ class CudaFeed(Feed):
         backend.copy_in(rows.scaling.offset, self.offset)
         backend.copy_in(rows.scaling.span, self.span)
         if self.resident:
-            backend.copy_in(self.host, self.values)
+            chunk = self.chunk_steps * batch  # converted on the host, so never all at once
+            for start in range(0, count, chunk):
+                backend.copy_in(self.host[start : start + chunk], self.values[start:])
 
     def steps(self, order: Array, plan: Array) -> Iterator[int]:
         copy_in = self.backend.copy_in

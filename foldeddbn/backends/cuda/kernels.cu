@@ -28,6 +28,10 @@ KERNEL refresh(SHAPE, OUT) {
     EACH_ELEMENT store(out, half, at, out[at]);
 }
 
+KERNEL clear(SHAPE, OUT) {
+    EACH_ELEMENT store(out, half, at, 0);
+}
+
 // The entry after KEY counts steps, so that a replayed graph moves through the plan by itself.
 KERNEL advance(const double* plan, double* plan_row) {
     whole step = (whole)plan_row[KEY + 1];

@@ -30,6 +30,11 @@ class Matrix:
         shape, extent = self.shape[::-1], self.extent[::-1]
         return replace(self, shape=shape, extent=extent, flipped=not self.flipped)
 
+    @cached_property
+    def unpadded(self) -> "Matrix":
+        """The same numbers, for a product of exactly this size."""
+        return replace(self, extent=self.shape)
+
     def __getitem__(self, rows: slice) -> "Matrix":
         start, stop, step = rows.indices(self.shape[0])
         assert step == 1 and not self.flipped

@@ -1,0 +1,67 @@
+"""What a process holds on one card, and all its back ends share."""
+
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ...errors import UnavailableError
+from .. import plan
+from . import cublas, libraries
+from .matrix import ALIGN
+
+LANES = 4  # streams for the weight update
+ERROR_SLOTS = 64  # partial sums, so that blocks seldom wait for each other
+
+
+def kernel_source(dtype: str) -> str:
+    names = {name: getattr(plan, name) for name in ("START", "RATE", "MOMENTUM", "KEY")}
+    names |= {"ALIGN": ALIGN, "ERROR_SLOTS": ERROR_SLOTS}
+    names["real"] = "double" if dtype == "float64" else "float"
+    defines = "".join(f"#define {name} {value}\n" for name, value in names.items())
+    return defines + Path(__file__).with_name("kernels.cu").read_text()
+
+
+class Card:
+    def __init__(self, cupy: Any, number: int) -> None:
+        self.cupy = cupy
+        properties = cupy.cuda.runtime.getDeviceProperties(number)
+        self.name: str = properties["name"].decode()
+        self.capability = float("{major}.{minor}".format(**properties))
+        libraries.require_matching(cupy, self.capability)
+        try:
+            streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(1 + LANES)]
+            workspaces = [cupy.empty(cublas.WORKSPACE_BYTES, "u1") for _ in streams]
+        except (RuntimeError, MemoryError) as error:
+            raise UnavailableError(
+                f"The GPU cannot be opened ({error}): see in nvidia-smi what else is using it."
+            ) from error
+        self.main, *self.lanes = map(cublas.Handle, streams, workspaces)
+        self.graphs_tried: set[str] = set()  # the precisions that have had their trial
+        self.graph_fault: str | None = None
+        self._kernels: dict[tuple[str, str], Any] = {}
+
+    def kernel(self, dtype: str, name: str) -> Any:
+        if (dtype, name) not in self._kernels:
+            self._kernels[dtype, name] = self.cupy.RawKernel(kernel_source(dtype), name)
+        return self._kernels[dtype, name]
+
+    def give_up_graphs(self, fault: str) -> None:
+        if not self.graph_fault:
+            self.graph_fault = fault
+            warnings.warn(f"Plain launches stand in for CUDA graphs: {fault}", stacklevel=2)
+
+    def describe(self) -> dict[str, Any]:
+        runtime = self.cupy.cuda.runtime
+        return {
+            "gpu": self.name,
+            "capability": self.capability,
+            "cuda_driver": runtime.driverGetVersion(),
+            "cuda_runtime": runtime.runtimeGetVersion(),
+            "cublas": self.main.version(),
+            "nvrtc": "{}.{}".format(*self.cupy.cuda.nvrtc.getVersion()),
+            "cupy": self.cupy.__version__,
+        }
+
+
+open_card = cache(Card)

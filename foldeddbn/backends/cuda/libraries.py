@@ -1,0 +1,54 @@
+"""Finds CuPy and NVIDIA's libraries, or says in one sentence why the card cannot be used."""
+
+from typing import Any
+
+from ...errors import UnavailableError
+from ...host import cards
+from . import cublas
+
+
+def _unavailable(cause: str) -> UnavailableError:
+    card = cards.in_use()
+    if card is None:
+        return UnavailableError("There is no NVIDIA GPU here, as nvidia-smi lists none.")
+    if extras := cards.cuda_extras():
+        remedy = f"use `python run.py`, or install only the {extras[0]} extra in a new environment"
+        return UnavailableError(f"The GPU cannot be used, as {cause}: {remedy}.")
+    driver, capability = cards.NEEDS[12]
+    return UnavailableError(
+        f"The GPU ({card.name}, driver {card.driver}, capability {card.capability}) is too old: it "
+        f"takes driver {driver} and capability {capability}."
+    )
+
+
+def load_cupy() -> Any:
+    """CuPy, if it sees a card."""
+    try:
+        import cupy
+    except ImportError as error:
+        missing = error.name == "cupy"
+        raise _unavailable(f"CuPy {'is not installed' if missing else 'is broken'}") from error
+    if int(cupy.__version__.partition(".")[0]) < 14:
+        raise _unavailable(f"CuPy {cupy.__version__} is older than 14")
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        if "cudaErrorInsufficientDriver" in str(error):
+            raise _unavailable("CuPy's CUDA is newer than the driver") from error
+        raise UnavailableError(f"No NVIDIA GPU can be used here ({error}).") from error
+    return cupy
+
+
+def require_matching(cupy: Any, capability: float) -> None:
+    """Where CUDA 12 and 13 are both installed, CuPy loads 13's libraries whichever it is for."""
+    major = cupy.cuda.runtime.runtimeGetVersion() // 1000
+    if capability < cards.NEEDS.get(major, (0, 0))[1]:
+        raise _unavailable(f"CUDA {major} does not support its capability, {capability}")
+    versions = {"NVRTC": lambda: cupy.cuda.nvrtc.getVersion()[0], "cuBLAS": cublas.major_version}
+    for name, version in versions.items():
+        try:
+            found = version()
+        except (ImportError, OSError, RuntimeError) as error:
+            raise _unavailable(f"{name} is missing") from error
+        if found != major:
+            raise _unavailable(f"CuPy is for CUDA {major} and loads {name} {found}")

@@ -1,0 +1,54 @@
+"""A run as one .zip: its results for `merge`, its report, and what it takes to mend a failure."""
+
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import distributions
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from ..files import replacing
+from ..harness.driver import Driver
+from ..host import revision
+
+VARIABLES = ("CUDA_", "CUPY_", "NCCL_", "NVIDIA_", "FOLDEDDBN_", "OMP_", "OPENBLAS_", "LD_LIBRARY")
+
+
+def _versions() -> str:
+    lines = [
+        f"{revision.current()}",
+        f"Python {platform.python_version()} on {platform.platform()}",
+    ]
+    lines += sorted(
+        f"{name}={os.environ[name]}" for name in os.environ if name.startswith(VARIABLES)
+    )
+    lines += sorted(f"{package.name}=={package.version}" for package in distributions())
+    if shutil.which("nvidia-smi"):
+        answer = subprocess.run(["nvidia-smi"], capture_output=True, text=True, errors="replace")
+        lines += [answer.stdout, answer.stderr]
+    return "\n".join(lines)
+
+
+def pack(driver: Driver, archive: Path) -> None:
+    with replacing(archive) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as packed:
+        for path in sorted(driver.results.rglob("*")):
+            packed.write(path, path.relative_to(driver.results))
+        for path in sorted(driver.plots.glob("*")):
+            packed.write(path, f"plots/{path.name}")
+        for path in sorted(driver.work.glob("*.log")):
+            packed.write(path, f"logs/{path.name}")
+        packed.writestr("logs/versions.txt", _versions())
+
+
+@contextmanager
+def packing(driver: Driver, archive: Path | None) -> Iterator[None]:
+    """Writes the archive however the run ends."""
+    try:
+        yield
+    finally:
+        if archive:
+            pack(driver, archive)
+            print(f"Wrote {archive}. At home: foldeddbn merge {archive.name} && foldeddbn report")

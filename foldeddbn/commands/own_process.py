@@ -1,0 +1,38 @@
+"""A command opens a card only in a child that then ends: a card in exclusive mode serves one
+process at a time, and asv's processes need it next."""
+
+import os
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..backends import open_backend
+from ..errors import UnavailableError
+from ..host import cards
+
+T = TypeVar("T")
+
+
+def in_own_process(function: Callable[..., T], *args: Any) -> T:
+    os.environ.update(cards.SAME_ORDER)
+    with ProcessPoolExecutor(1, get_context("spawn")) as child:
+        return child.submit(function, *args).result()
+
+
+def _describe_gpu() -> dict[str, Any]:
+    return open_backend("gpu", launch="plain").describe()
+
+
+def gpu_problem(log: Path) -> str | None:
+    """Why the GPU cannot be opened, if it cannot. The details, or its versions, go to `log`."""
+    with log.open("a") as file:
+        try:
+            print("The GPU:", in_own_process(_describe_gpu), file=file)
+        except Exception as error:
+            traceback.print_exc(file=file)
+            known = isinstance(error, UnavailableError)
+            return str(error) if known else f"The GPU failed to open ({error!r}): see {log}."
+    return None

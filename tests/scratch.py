@@ -1,0 +1,112 @@
+"""A scratch copy of the project, with an empty home and no terminal, to run real commands in."""
+
+import os
+import re
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+from foldeddbn.report import load_results
+
+ROOT = Path(__file__).parents[1]
+# The harness under test with a toy measurement, whose "times" are a constant of the commit.
+TOY = """
+import os
+from foldeddbn.errors import UnavailableError
+from foldeddbn.harness.benchmark import DEFAULT, OPT_IN, Benchmark
+from foldeddbn.measure import Measurement
+
+class Toy(Benchmark):
+    version, axes = "1", {"kind": ("plain", "long", "absent", "broken")}
+    series = {"fp": "seconds", "bp": "seconds"}
+
+    def tier(self, cell):
+        return OPT_IN if cell["kind"] == "long" else DEFAULT
+
+    def cost(self, cell):
+        return 99
+
+    def measure(self, kind, options):
+        from foldeddbn.toy import FP
+        with open(os.environ["TOY_LOG"], "a") as log:
+            print(kind, file=log)
+        if kind == "absent" or "TOY_SKIP" in os.environ:
+            raise UnavailableError("no such thing")
+        assert kind != "broken", "planted"
+        scale = 9 if options.quick else 1
+        times = {"fp": scale * FP, "bp": scale}
+        return Measurement({name: [t + i / 1e3 for i in range(7)] for name, t in times.items()})
+"""
+PLAIN = ("-b", "Toy.*plain")
+
+
+class Project:
+    def __init__(self, tmp_path):
+        self.path, self.log = tmp_path / "project", tmp_path / "log"
+        (tmp_path / "home").mkdir()
+        self.env = os.environ | {"HOME": str(tmp_path / "home"), "TOY_LOG": str(self.log)}
+        self.env["PYTHONUSERBASE"] = site.getuserbase()
+        for folder in ("foldeddbn", "benchmarks"):
+            shutil.copytree(ROOT / folder, self.path / folder)  # with the compiled kernels
+        for name in (
+            "asv.conf.json",
+            "pyproject.toml",
+            "hatch_build.py",
+            "README.md",
+            "run.py",
+            ".gitignore",
+            ".gitattributes",
+        ):
+            shutil.copy(ROOT / name, self.path)
+        (self.path / "foldeddbn/COMMIT").write_text("$Format:%H %ct$\n")
+        (self.path / "benchmarks/toy.py").write_text(TOY)
+        self.run("git", "init", "-q")
+        self.first = self.commit(2)
+
+    def run(self, *line, expect=0, cwd=None, **env):
+        done = subprocess.run(
+            line,
+            cwd=cwd or self.path,
+            env=self.env | env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def asv(self, *args, **options):
+        return self.run(sys.executable, "-m", "asv", *args, **options)
+
+    def commit(self, fp):
+        (self.path / "foldeddbn/toy.py").write_text(f"FP = {fp}\n")
+        self.run("git", "add", "foldeddbn", "benchmarks", "*.*", ".git?*")
+        self.run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-qm", "Change")
+        return self.run("git", "rev-parse", "HEAD").strip()
+
+    def toy(self, folder="results"):
+        frame = load_results(self.path / folder).query("benchmark == 'toy.Toy' and series == 'fp'")
+        return frame.set_index("kind")
+
+    def foldeddbn(self, *args, **options):
+        return self.run(sys.executable, "-m", "foldeddbn", *args, **options)
+
+    def rewrite(self, name, pattern, replacement):
+        text, count = re.subn(pattern, replacement, (self.path / name).read_text())
+        assert count, pattern
+        (self.path / name).write_text(text)
+
+    def shorten(self):
+        """The paper's benchmarks alone, on tiny networks, noise and two sizes of product."""
+        for name in ("toy", "complexity", "learning", "rivals"):
+            (self.path / f"benchmarks/{name}.py").unlink()
+        self.rewrite("benchmarks/paper.py", r"(?s)\nclass Rbm.*", "")
+        self.rewrite("benchmarks/paper.py", r"HALF_OCTAVES = .*", "HALF_OCTAVES = [91, 128]")
+        self.rewrite(
+            "foldeddbn/data/paper.py", r"Experiment\(\(.*", "Experiment((24, 9, 3), 20, 60),"
+        )
+        self.rewrite("foldeddbn/measure/sampling.py", r"CEILING_SIZE = .*", "CEILING_SIZE = 64")
+        self.env["FOLDEDDBN_DATA"] = str(self.path / "no-data")
+        return self.commit(0)
