@@ -60,7 +60,7 @@ def main(command: str = "--help", *args: str) -> int:
         sys.exit("foldeddbn needs Python 3.11 or newer.")
     cuda = runpy.run_path(str(ROOT / "foldeddbn/host/cards.py"))["cuda_extras"]()
     install(cuda + EXTRAS.get(command, []))
-    program = {"test": ["pytest"], "asv": ["asv"]}.get(command, ["foldeddbn", command])
+    program = {"test": ["pytest", "-n", "2"], "asv": ["asv"]}.get(command, ["foldeddbn", command])
     child = subprocess.Popen(
         [PYTHON, "-m", *program, *args], cwd=ROOT if command == "test" else None
     )

@@ -1,4 +1,4 @@
-"""The default run: Figure 4, Tables III and IV, pre-training, encoding and memory."""
+"""The default run: Figure 4, Tables III and IV, pre-training, Adam, encoding and memory."""
 
 from typing import Any
 
@@ -26,9 +26,10 @@ class Gemm(Benchmark):
     series = {"seconds": "seconds"}
     tier = staticmethod(_tier)
     measure = call("foldeddbn.measure.products:gemm")
+    swept = "n"
 
     def cost(self, cell: dict[str, Any]) -> float:
-        return float(2 + (cell["n"] < 6000) * cell["n"] ** 3 / 1.2e10)
+        return float(1 + (cell["n"] < 6000) * cell["n"] ** 3 / 1.2e10)
 
 
 class Epoch(Benchmark):
@@ -55,6 +56,14 @@ class Rbm(Benchmark):
     tier = staticmethod(_tier)
     measure = call("foldeddbn.measure.epochs:rbm_epoch")
     rough_seconds = 25
+
+
+class DefaultRecipe(Benchmark):
+    version = "1"
+    axes = {"device": DEVICES}
+    series = PHASES
+    tier = staticmethod(_tier)
+    measure = call("foldeddbn.measure.epochs:default_recipe")
 
 
 class Encode(Benchmark):

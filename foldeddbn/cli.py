@@ -93,13 +93,17 @@ def gpu_suite(
 def merge(
     source: Annotated[Path, Argument(help="A results folder, or a .zip of one.")],
     results: Annotated[Path, Option(metavar="DIR")] = Path("results"),
+    name: Annotated[str | None, Option("--as", metavar="NAME", help="Rename the machine.")] = None,
 ) -> None:
-    """Add another machine's results to these. No value that is here is replaced."""
+    """Add another machine's results to these. No clean measurement is replaced."""
     from .records.merge import merge
 
-    clashes = merge(source, results)
-    kept = f" {clashes} values were already here." if clashes else ""
-    print(f"Merged {source} into {results}.{kept}")
+    counts = merge(source, results, name)
+    print(f"Added {counts['added']} entries from {source} to {results}.")
+    if counts["refused"]:
+        print(f"Left out {counts['refused']} for cells that have a value here already.")
+    if counts["estimates"]:
+        print(f"Left out {counts['estimates']} estimates from a quick run.")
 
 
 @app.command()

@@ -20,14 +20,22 @@ from foldeddbn.backends.cuda import card, cublas
 from foldeddbn.core.rbm import initial_network
 from foldeddbn.data import paper
 from foldeddbn.errors import UnavailableError
+from foldeddbn.measure import sampling
 from scratch import Project
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures"
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # idle threads would spin on other tests' cores
 if "FOLDEDDBN_DATA" in os.environ:
     os.environ["FOLDEDDBN_DATA"] = os.path.abspath(os.environ["FOLDEDDBN_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def no_retakes(monkeypatch):
+    """Tests run side by side, and so disturb each other."""
+    monkeypatch.setattr(sampling, "RETAKE_SECONDS", 0)
 
 
 @pytest.fixture

@@ -340,7 +340,7 @@ runtime = SimpleNamespace(
     deviceGetPCIBusId=str,
     memGetInfo=lambda: (card.free, card.free),
     getDeviceProperties=properties,
-    driverGetVersion=lambda: 0,
+    driverGetVersion=lambda: 13000 if host.driver >= "580" else 12040,
     runtimeGetVersion=lambda: 1000 * host.cuda,
 )
 cupy = ModuleType("cupy")

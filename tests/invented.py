@@ -10,10 +10,19 @@ from foldeddbn.records import sidecar
 COLUMNS = ["result", "params", "version", "stats_ci_99_a", "stats_ci_99_b"]
 
 
-def record(folder, machine, commit, values, note=lambda cell: {}):
+def record(
+    folder,
+    machine,
+    commit,
+    values,
+    note=lambda cell: {},
+    setup="py",
+    cpu="Some CPU",
+    interval=(0.99, 1.01),
+):
     """`values` maps a benchmark class to a function from a series and a cell to seconds."""
     (folder / machine).mkdir(parents=True, exist_ok=True)
-    index, path = folder / "benchmarks.json", folder / machine / f"{commit:08d}-py.json"
+    index, path = folder / "benchmarks.json", folder / machine / f"{commit:08d}-{setup}.json"
     listed, results, notes = json.loads(index.read_text()) if index.exists() else {}, {}, {}
     for suite, value in values.items():
         params = [list(map(repr, axis)) for axis in suite.params]
@@ -30,11 +39,11 @@ def record(folder, machine, commit, values, note=lambda cell: {}):
                 seconds,
                 params,
                 "1",
-                *([s and s * f for s in seconds] for f in (0.99, 1.01)),
+                *([s and s * f for s in seconds] for f in interval),
             ]
             for cell, reprs, s in zip(cells, product(*params), seconds, strict=True):
                 if s is None or s > 0:
-                    facts = {"cpu": "Some CPU", "gpu": "Some GPU"}
+                    facts = {"cpu": cpu, "gpu": "Some GPU", "threads": 2, "usable_cores": 2}
                     notes[sidecar.key(suite.suite(), reprs)] = {
                         "status": "measured",
                         "data": "real",
@@ -45,10 +54,13 @@ def record(folder, machine, commit, values, note=lambda cell: {}):
         "version": 2,
         "commit_hash": f"{commit:08d}" * 5,
         "date": commit,
+        "env_name": setup,
         "params": {"machine": machine},
     }
     path.write_text(json.dumps(header | {"result_columns": COLUMNS, "results": results}))
-    sidecar.update(path, notes)
+    path.with_suffix(".sidecar").write_text(sidecar.as_text(notes))
+    described = {"machine": machine, "cpu": cpu, "version": 1}
+    (folder / machine / "machine.json").write_text(json.dumps(described))
     return path
 
 

@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 # The harness under test with a toy measurement, whose "times" are a constant of the commit.
 TOY = """
 import os
+import time
 from foldeddbn.errors import UnavailableError
 from foldeddbn.harness.benchmark import DEFAULT, OPT_IN, Benchmark
 from foldeddbn.measure import Measurement
@@ -32,12 +33,15 @@ class Toy(Benchmark):
         from foldeddbn.toy import FP
         with open(os.environ["TOY_LOG"], "a") as log:
             print(kind, file=log)
+        time.sleep(float(os.environ.get("TOY_SLEEP", 0)))
         if kind == "absent" or "TOY_SKIP" in os.environ:
             raise UnavailableError("no such thing")
-        assert kind != "broken", "planted"
-        scale = 9 if options.quick else 1
+        assert kind != "broken" and kind != os.environ.get("TOY_FAIL"), "planted"
+        scale = 9 if options.quick else float(os.environ.get("TOY_SCALE", 1))
         times = {"fp": scale * FP, "bp": scale}
-        return Measurement({name: [t + i / 1e3 for i in range(7)] for name, t in times.items()})
+        jitter = [i / 1e3 for i in range(options.least_samples)]
+        series = {name: [t + more for more in jitter] for name, t in times.items()}
+        return Measurement(series, {"data": os.environ.get("TOY_DATA", "real")})
 """
 PLAIN = ("-b", "Toy.*plain")
 
@@ -62,6 +66,7 @@ class Project:
             shutil.copy(ROOT / name, self.path)
         (self.path / "foldeddbn/COMMIT").write_text("$Format:%H %ct$\n")
         (self.path / "benchmarks/toy.py").write_text(TOY)
+        self.rewrite("foldeddbn/measure/sampling.py", r"RETAKE_SECONDS = \d+", "RETAKE_SECONDS = 0")
         self.run("git", "init", "-q")
         self.first = self.commit(2)
 
@@ -98,6 +103,12 @@ class Project:
         assert count, pattern
         (self.path / name).write_text(text)
 
+    def only_toy(self):
+        for name in ("paper", "complexity", "learning", "rivals"):
+            (self.path / f"benchmarks/{name}.py").unlink()
+        self.rewrite("benchmarks/toy.py", ', "broken"[)]', ")")
+        return self.commit(2)
+
     def shorten(self):
         """The paper's benchmarks alone, on tiny networks, noise and two sizes of product."""
         for name in ("toy", "complexity", "learning", "rivals"):
@@ -108,5 +119,9 @@ class Project:
             "foldeddbn/data/paper.py", r"Experiment\(\(.*", "Experiment((24, 9, 3), 20, 60),"
         )
         self.rewrite("foldeddbn/measure/sampling.py", r"CEILING_SIZE = .*", "CEILING_SIZE = 64")
+        self.rewrite("foldeddbn/measure/sampling.py", r"SHORTEST = [\d.]+", "SHORTEST = 0.001")
+        self.rewrite("foldeddbn/measure/sampling.py", r"BUDGET = [\d.]+", "BUDGET = 0")
+        self.rewrite("benchmarks/__init__.py", r'[(]"float32", "float64"[)]', '("float64",)')
+        self.rewrite("benchmarks/__init__.py", ', "bfloat16"', "")
         self.env["FOLDEDDBN_DATA"] = str(self.path / "no-data")
         return self.commit(0)

@@ -1,6 +1,7 @@
 """Checks this engine and each peer against the float64 reference, then times them in turn."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,9 +14,9 @@ from foldeddbn.core.rbm import LOGISTIC_RATE, RBM, Pretraining
 from foldeddbn.core.trainer import Run, Trainer
 from foldeddbn.data import paper
 from foldeddbn.errors import UnavailableError
-from foldeddbn.measure import Measurement, checks, reference
+from foldeddbn.measure import Measurement, checks, reference, step_checks
 from foldeddbn.measure.options import Options
-from foldeddbn.measure.sampling import Ceiling, settle
+from foldeddbn.measure.sampling import Ceiling, Watch, settle
 from foldeddbn.measure.workloads import Workload
 from foldeddbn.rows import Array
 
@@ -28,6 +29,11 @@ CPU_ROWS = {"mnist": 5000, "olivetti": 2000}  # a GPU takes the whole epoch
 class Turn:
     run: Callable[[], object]  # returns when the work is done
     prepare: Callable[[], object]  # wakes its threads with one step, and resets its weights
+
+    def sample(self) -> float:
+        settle()
+        self.prepare()
+        return seconds(self.run)
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -57,19 +63,23 @@ def take_turns(
             skipped[name] = str(error)
         except Exception as error:  # a peer that fails, to compile for one, must not stop the rest
             result.failed[name] = f"{type(error).__name__}: {error}"[:300]
+    watch = Watch(backend, options)
+    counts = Counter[str]()
     for _ in range(options.least_samples):
         ceiling.take()
         for name, turn in turns.items():
-            settle()
-            turn.prepare()
-            result.series.setdefault(name, []).append(seconds(turn.run))
+            result.series.setdefault(name, []).append(watch.take(turn.sample, counts))
     result.facts = backend.describe()
-    result.notes = ceiling.notes() | {
-        "skipped": skipped,
-        "flops": dict.fromkeys(turns, flops),
-        "set_up": {n: max(0, warm_up[n] - float(np.median(result.series[n]))) for n in turns},
-        "versions": {name: peer_version(name) for name in turns if name != "foldeddbn"},
-    }
+    result.notes = (
+        ceiling.notes()
+        | counts
+        | {
+            "skipped": skipped,
+            "flops": dict.fromkeys(turns, flops),
+            "set_up": {n: max(0, warm_up[n] - float(np.median(result.series[n]))) for n in turns},
+            "versions": {name: peer_version(name) for name in turns if name != "foldeddbn"},
+        }
+    )
     return result
 
 
@@ -86,7 +96,7 @@ def check_rbm(peer: Peer, learner: Learner, start: Sequence[Array], x: Array) ->
     w, hidden, visible = (p.copy() for p in start)
     hidden[0::3], hidden[1::3], w[:, 2::3] = 40, -40, 0
     state = np.broadcast_to(hidden > 0, (len(x), len(hidden)))
-    change = checks.rbm_update(x, w, hidden, visible, state)
+    change = step_checks.rbm_update(x, w, hidden, visible, state)
     learner.reset([w, hidden, visible])
     learner.run(peer.put(x), np.array([LOGISTIC_RATE]), None)
     moved = learner.parameters()[::2]  # no hidden bias moves when its unit ignores the data
@@ -94,8 +104,8 @@ def check_rbm(peer: Peer, learner: Learner, start: Sequence[Array], x: Array) ->
 
 
 def _ours(trainer: Trainer) -> Turn:
-    checks.check_step(trainer)
-    rewind = checks.rewinder(trainer)
+    step_checks.check_step(trainer)
+    rewind = step_checks.rewinder(trainer)
 
     def prepare() -> None:
         trainer.epoch(batches=1)

@@ -81,7 +81,7 @@ def race(device: str) -> Measurement:
             if name != "foldeddbn":
                 trainings[label] = PeerTraining(open_peer(name, device, precision))
             else:
-                Workload.of_paper("mnist").check(open_backend(device, precision))
+                Workload.of_paper("mnist").check(open_backend(device, precision), RECIPE)
                 trainings[label] = partial(ours, device, precision)
             lap = partial(trainings[label], X[:HEAT_ROWS], 0)
             heat[label] = min(seconds(lap) for _ in range(3))  # the first one compiles

@@ -34,7 +34,7 @@ def _versions() -> str:
 
 def pack(driver: Driver, archive: Path) -> None:
     with replacing(archive) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as packed:
-        for path in sorted(driver.results.rglob("*")):
+        for path in sorted(driver.results.rglob("[!.]*")):
             packed.write(path, path.relative_to(driver.results))
         for path in sorted(driver.plots.glob("*")):
             packed.write(path, f"plots/{path.name}")

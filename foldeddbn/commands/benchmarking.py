@@ -16,10 +16,11 @@ from ..data.file_options import FileOptions
 from ..data.user_files import read_data
 from ..errors import UnavailableError, UserError, require_choice, require_memory
 from ..files import require_writable
+from ..harness import machine
 from ..harness.benchmark import DEFAULT, Benchmark, Cell
 from ..harness.driver import Driver
 from ..harness.groups import Group, groups
-from ..host import cards, hardware
+from ..host import cards
 from ..measure import Measurement, replication
 from ..measure.options import Options
 from ..report.write import write_report
@@ -33,12 +34,8 @@ STAND_IN_ROWS = 10_000
 
 
 def _driver(out: Path, quick: bool = False, full: bool = False) -> Driver:
-    """Estimates stay out of results/, and off the plots and the site made from it."""
     usual = Options.from_environment()
-    options = replace(usual, quick=quick or usual.quick, full=full or usual.full)
-    results = out / "quick" / "results" if options.quick else out / "results"
-    shown = out / "quick" if options.quick and (out / "results").exists() else out
-    return Driver(out, results, shown / "html", options)
+    return Driver(out, replace(usual, quick=quick or usual.quick, full=full or usual.full))
 
 
 @contextmanager
@@ -60,7 +57,7 @@ def _finish(driver: Driver, todo: list[Group]) -> None:
         print(problem)
     with resumable():
         passed = driver.run(todo)
-    print(write_report(driver.results, driver.plots, hardware.describe()["machine"]))
+    print(write_report(driver.results, driver.plots, machine.describe()["machine"]))
     driver.asv("publish")
     print(f"asv's site: python -m http.server --directory {driver.html}")
     if problem:

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from ..errors import UserError
 from ..files import require_writable
+from ..harness import machine
 from ..harness.benchmark import DEFAULT, Benchmark, Cell
 from ..harness.driver import Driver
 from ..harness.groups import Group, groups
-from ..host import hardware, revision
+from ..host import revision
 from ..measure.options import Options
 from ..report.write import write_report
 from .archive import pack, packing
@@ -75,7 +76,7 @@ def gpu_suite(archive: Path, minutes: float, offline: bool) -> None:
     require_writable(archive)
     deadline = time.time() + 60 * minutes
     options = replace(Options.from_environment(), full=False, opt_in=True, deadline=deadline)
-    driver = Driver(HOME, HOME / "results", HOME / "html", options)
+    driver = Driver(HOME, options)
     tests_log = driver.work / "tests.log"
     staged = [_groups(stage) for stage in STAGES]
     later = [group for stage in staged[TESTS_FOLLOW:] for group in stage]
@@ -94,7 +95,7 @@ def gpu_suite(archive: Path, minutes: float, offline: bool) -> None:
             raise UserError(problem)
         prepare_data(offline)
         passed = driver.run(todo + later, after)
-        print(write_report(driver.results, driver.plots, hardware.describe()["machine"]))
+        print(write_report(driver.results, driver.plots, machine.describe()["machine"]))
     require_passed(passed, driver)
     if not all(tests):
         raise UserError(

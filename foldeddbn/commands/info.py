@@ -1,18 +1,24 @@
 """`foldeddbn info`."""
 
 import os
+import sys
 import time
 
 from ..backends import open_backend
 from ..data import paper
 from ..errors import UnavailableError, UserError
-from ..host import cards, conditions, hardware, revision
+from ..harness import machine
+from ..host import cards, conditions, revision
+from ..host.load import Load
+from ..measure import setup
+from ..records import identity
 
 
 def info() -> None:
     os.environ.update(cards.SAME_ORDER)
     facts = conditions.facts() | open_backend("cpu").describe()
-    shown = {"machine": hardware.describe()["machine"]} | facts
+    name = identity.setup_name("py{}.{}".format(*sys.version_info), setup.loaded())
+    shown = {"machine": machine.describe()["machine"], "setup": name} | facts
     try:
         shown |= open_backend("gpu").describe()
     except UnavailableError as error:
@@ -26,7 +32,7 @@ def info() -> None:
             shown[name] = error
     for name, value in shown.items():
         print(f"{name:<14}{'none' if value is None else value}")
-    load = conditions.Load()
+    load = Load()
     time.sleep(0.5)
     for warning in conditions.warnings(facts, load.cores()):
         print(f"Warning: {warning}")

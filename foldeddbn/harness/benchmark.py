@@ -16,9 +16,10 @@ from ..measure.options import Options
 from ..records import sidecar
 from ..records.index import DEFAULT, NEVER, OPT_IN
 
-__all__ = ["DEFAULT", "NEVER", "OPT_IN", "Benchmark", "Cell", "possible"]
+__all__ = ["DEFAULT", "NEVER", "OPT_IN", "SELECTED", "Benchmark", "Cell", "possible"]
 
 Cell = dict[str, Any]  # one value on each axis of a benchmark
+SELECTED = "selected"  # the file among the notes that lists this run's cells
 
 
 class Benchmark:
@@ -32,7 +33,8 @@ class Benchmark:
     version: str
     timeout = 4 * 3600
     rough_seconds = 10  # for a cell on two CPU cores. It only weighs the progress bar.
-    measure: Callable[..., Measurement]  # takes a cell's values and `options`, by name
+    measure: Callable[..., Any]  # from a cell's values and `options`, by name, to a Measurement
+    swept = ""  # an axis whose values `measure` takes as a list, and answers with a list
 
     def tier(self, cell: Cell) -> str:
         return OPT_IN
@@ -63,41 +65,69 @@ def possible(cell: Cell) -> bool:
     return cell.get("device") != "cpu" or gpu_only.isdisjoint(cell.values())
 
 
-def _measure(benchmark: Benchmark, cell: Cell, options: Options) -> dict[str, Any]:
+def _note(outcome: Measurement | Exception, busy: float, options: Options) -> sidecar.Note:
+    if isinstance(outcome, UnavailableError):
+        return {"status": "skipped", "reason": str(outcome), "facts": {}}
     from ..host import conditions
 
-    load = conditions.Load()
+    if isinstance(outcome, Exception):
+        traceback.print_exception(outcome)
+        reason = f"{type(outcome).__name__}: {outcome}"
+        return {"status": "failed", "reason": reason, "facts": conditions.facts()}
+    note: sidecar.Note = {"status": "estimate" if options.quick else "measured", "busy_cores": busy}
+    note |= outcome.notes | {"facts": conditions.facts() | outcome.facts}
+    note["warnings"] = conditions.warnings(note["facts"], note["busy_cores"])
+    return note | {"failed": outcome.failed} if outcome.failed else note
+
+
+def _key(benchmark: Benchmark, cell: Cell) -> str:
+    return sidecar.key(benchmark.suite(), map(repr, cell.values()))
+
+
+def _path(key: str, options: Options) -> Path:
+    return Path(options.notes, hashlib.sha256(key.encode()).hexdigest())
+
+
+def _measure(benchmark: Benchmark, cell: Cell, options: Options) -> None:
+    """Leaves a file for `cell`, and for the other selected cells of its sweep."""
+    from ..host.load import Load
+
+    cells = [cell]
+    arguments = dict(cell)
+    if axis := benchmark.swept:
+        listed = Path(options.notes, SELECTED)
+        selected = json.loads(listed.read_text()) if listed.exists() else []
+        sweep = (cell | {axis: value} for value in benchmark.axes[axis])
+        cells = [other for other in sweep if other == cell or _key(benchmark, other) in selected]
+        arguments[axis] = [other[axis] for other in cells]
+    load = Load()
     try:
         if options.late():
             raise UnavailableError("Time was up: the same command continues from here.")
-        result = benchmark.measure(**cell, options=options)
-    except UnavailableError as error:
-        return {"note": {"status": "skipped", "reason": str(error), "facts": {}}}
+        measured = benchmark.measure(**arguments, options=options)
+        outcomes = measured if axis else [measured]
     except Exception as error:
-        traceback.print_exc()
-        reason = f"{type(error).__name__}: {error}"
-        return {"note": {"status": "failed", "reason": reason, "facts": conditions.facts()}}
+        outcomes = [error] * len(cells)
     busy = load.cores()
-    facts = conditions.facts() | result.facts
-    note: sidecar.Note = {"status": "estimate" if options.quick else "measured", "facts": facts}
-    note |= {"busy_cores": busy, "warnings": conditions.warnings(facts, busy)}
-    if result.failed:
-        note["failed"] = result.failed
-    return {"note": note | result.notes, "series": result.series}
+    for other, outcome in zip(cells, outcomes, strict=True):
+        key = _key(benchmark, other)
+        shared = {"key": key, "note": _note(outcome, busy, options), "read": []}
+        _path(key, options).write_text(
+            json.dumps(shared | {"series": getattr(outcome, "series", {})})
+        )
 
 
 def _shared(benchmark: Benchmark, name: str, values: Sequence[Any]) -> dict[str, Any]:
     """This run's measurement of the cell. A series that asks twice is in a new round."""
-    key = sidecar.key(benchmark.suite(), map(repr, values))
     options = Options.from_environment()
-    path = Path(options.notes, hashlib.sha256(key.encode()).hexdigest())
-    shared = json.loads(path.read_text()) if path.exists() else None
-    if shared is None or name in shared["read"]:
-        cell = dict(zip(benchmark.axes, values, strict=True))
-        shared = _measure(benchmark, cell, options) | {"key": key, "read": []}
+    cell = dict(zip(benchmark.axes, values, strict=True))
+    path = _path(_key(benchmark, cell), options)
+    if not path.exists() or name in json.loads(path.read_text())["read"]:
+        _measure(benchmark, cell, options)
+    shared: dict[str, Any] = json.loads(path.read_text())
     shared["read"].append(name)
     path.write_text(json.dumps(shared))
-    return dict(shared)
+    return shared
 
 
 def _tracker(name: str) -> Callable[..., Any]:

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
@@ -15,64 +17,82 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from ..errors import UserError
 from ..files import replacing
-from ..host import hardware, revision
+from ..host import revision
+from ..measure import setup
 from ..measure.options import Options
+from ..records import locks
+from . import machine
 from .environment import importing_from
 from .groups import Group
-from .plugin import require_replaceable
+from .publishing import require_replaceable
+from .saving import KEPT
 
 Progressed = Callable[[Group, bool], None]  # with whether that group passed
-RUN_FLAGS = ("--python=same", "--set-commit-hash=HEAD", "--show-stderr")
+RUN_FLAGS = ("--set-commit-hash=HEAD", "--show-stderr")
 
 
 class Driver:
-    """asv, configured to measure the installed code and to keep its own files under `out`."""
+    """asv, configured to measure the installed code and to write under `out`.
 
-    def __init__(self, out: Path, results: Path, html: Path, options: Options) -> None:
+    It has `out` to itself for as long as it exists.
+    """
+
+    def __init__(self, out: Path, options: Options) -> None:
         if not (revision.current() or options.quick):
             raise UserError(revision.UNKNOWN)
-        require_replaceable(html)
-        self.results = results
-        self.html = html
-        self.plots = html.with_name("plots")
-        self.options = options
         self.console = Console(highlight=False, markup=False, soft_wrap=True)
-        self.work = out.resolve() / ".asv"
-        self.config = self.work / "asv.conf.json"
+        self.out = out.resolve()
+        self.work = self.out / ".asv"
         self.log = self.work / "asv.log"
+        self._turn = locks.acquire(self.work / "driver.lock", self.console.print)
+        # Estimates stay out of results/, and off the plots and the site made from it.
+        self.results = out / "quick" / "results" if options.quick else out / "results"
+        shown = out / "quick" if options.quick and (out / "results").exists() else out
+        self.html = shown / "html"
+        self.plots = shown / "plots"
+        require_replaceable(self.html)
+        machine.require_own_folder(self.results)
+        self.options = replace(options, setup=json.dumps(setup.loaded()))
+
+    def _configuration(self, command: str) -> Path:
         folders = {
             "repo": revision.SUITE,
             "benchmark_dir": revision.SUITE / "benchmarks",
             "env_dir": self.work / "env",
-            "results_dir": results.resolve(),
-            "html_dir": html.resolve(),
+            # The plugin itself sends a quick run to quick/results.
+            "results_dir": self.out / "results" if command == "run" else self.results.resolve(),
+            "html_dir": self.html.resolve(),
         }
         settings = json.loads((revision.SUITE / "asv.conf.json").read_text())
         settings |= {name: str(path) for name, path in folders.items()}
-        self.work.mkdir(parents=True, exist_ok=True)
-        self.config.write_text(json.dumps(settings | {"environment_type": "existing"}))
+        path = self.work / "asv.conf.json"
+        path.write_text(json.dumps(settings | {"environment_type": "existing"}))
+        return path
 
     def asv(self, *args: str) -> bool:
-        """Whether every benchmark passed. asv's output goes to a log, and its warnings to us."""
-        line = [sys.executable, "-m", "asv", *args, "--config", str(self.config)]
+        """Whether every benchmark passed. asv's output goes to a log."""
+        line = [sys.executable, "-m", "asv", *args, "--config", str(self._configuration(args[0]))]
         env = os.environ | self.options.environment() | importing_from(revision.PACKAGE.parent)
         done = subprocess.run(line, env=env, cwd=self.work, stdout=PIPE, stderr=STDOUT, text=True)
         with self.log.open("a") as log:
             log.write(done.stdout)
         if done.returncode not in (0, 2):
             raise UserError(f"asv {args[0]} failed:\n{done.stdout[-2000:]}")
+        if kept := re.search(f"{KEPT}.*", done.stdout):
+            self.console.print(kept[0])
         return done.returncode == 0
 
     def _ledger(self, todo: Sequence[Group]) -> Path:
-        """The list of finished groups, for this code, machine and selection alone."""
+        """The groups that have passed, for this code, machine, setup and selection alone."""
         sources = [*revision.PACKAGE.rglob("*.py"), *revision.SUITE.glob("benchmarks/**/*.py")]
-        job = (revision.current(), hardware.describe(), todo, str(self.results.resolve()))
+        options = replace(self.options, deadline=0)
+        job = (revision.current(), machine.describe(), options, todo)
         code = b"".join(map(Path.read_bytes, sorted(sources)))
         digest = hashlib.sha256(repr(job).encode() + code)
         return self.work / f"finished-{digest.hexdigest()[:12]}.txt"
 
     def run(self, todo: Sequence[Group], after: Progressed = lambda *_: None) -> bool:
-        """Run the groups that an interrupted call left, until the options' deadline."""
+        """Run the groups that an interrupted call left or failed, until the options' deadline."""
         ledger = self._ledger(todo)
         resumable = ledger.exists() and self.results.exists()
         finished = ledger.read_text().splitlines() if resumable else []
@@ -86,10 +106,10 @@ class Driver:
         columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
         with Progress(*columns, console=self.console, transient=True) as progress:
             bar = progress.add_task("", total=total)
-            for group in left:
+            for number, group in enumerate(left, len(finished) + 1):
                 elapsed = time.monotonic() - began
                 minutes = (total - done) * (elapsed + 30) / (done + 30) / 60
-                step = f"[{len(finished) + 1}/{len(todo)}] {group.title}"
+                step = f"[{number}/{len(todo)}] {group.title}"
                 self.console.print(f"{step}, about {minutes:.1f} min left")
                 progress.update(bar, description=step, completed=done)
                 selection = [f"--bench={pattern}" for pattern in group.patterns]
@@ -103,8 +123,9 @@ class Driver:
                     self.console.print("Time is up: the same command runs the remaining groups.")
                     return passed
                 done += group.cost
-                finished.append(group.patterns[0])
-                with replacing(ledger) as draft:
-                    draft.write_text("\n".join(finished))
+                if group_passed:
+                    finished.append(group.patterns[0])
+                    with replacing(ledger) as draft:
+                        draft.write_text("\n".join(finished))
         ledger.unlink(missing_ok=True)
         return passed

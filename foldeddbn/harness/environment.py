@@ -1,6 +1,7 @@
-"""asv's view of the code: an environment that runs a commit in place, and history without git."""
+"""asv's view of the code: environments that run a commit in place, and know their setup."""
 
 import hashlib
+import json
 import os
 import shutil
 import sys
@@ -10,14 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from asv import util
-from asv.environment import Environment, ExistingEnvironment
-from asv.repo import Repo
-from asv.results import iter_results
+from asv.environment import Environment, ExistingEnvironment, get_env_name
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ..host import revision
 from ..host.cards import cuda_extras
+from ..records import identity
 
 
 def _missing_requirements() -> bool:
@@ -39,34 +39,80 @@ def requirements() -> list[str]:
     return [*project["dependencies"], *next(extras, [])]
 
 
+def _pinned(name: str, version: str) -> str:
+    """An entry of asv's matrix, as pip takes it."""
+    return name.removeprefix("pip+") + ("==" if version[:1].isdigit() else "") + version
+
+
 def importing_from(folder: Path | str) -> dict[str, str]:
     """asv's runner drops PYTHONPATH from its own path unless ASV_PYTHONPATH is set too."""
     return dict.fromkeys(("PYTHONPATH", "ASV_PYTHONPATH"), str(folder))
 
 
-class Checkout(Environment):
-    """The project is pure Python, so a commit runs from asv's checkout of it, with no build.
+class Identified(Environment):
+    """Named after its setup, once it exists and `identify` has looked inside."""
 
-    It uses the libraries installed beside asv, which needs no network and finds the user's CuPy
-    and peers. If any is missing, it makes a virtual environment and installs them all there.
-    """
-
-    tool_name = "checkout"
     matches_python_fallback = False
-
-    def __init__(self, conf: Any, python: str, wanted: Any, variables: Any) -> None:
-        if python != "{}.{}".format(*sys.version_info):
-            raise util.UserError(f"To benchmark on Python {python}, run asv with that Python.")
-        self._requirements = wanted
-        super().__init__(conf, python, wanted, variables)
+    setup = ""
 
     @property
     def name(self) -> str:
-        return f"py{self.python}"
+        return self.setup or get_env_name("", self.python, self.requirements, self._tagged_env_vars)
+
+    def identify(self, loaded: str = "") -> None:
+        """`loaded` is the output of `measure/setup.py`, if known. This tree's copy always does the
+        looking, so that every commit is filed under the same setup."""
+        if not loaded:
+            line = [self.find_executable("python"), "-P", "-m", "foldeddbn.measure.setup"]
+            variables = os.environ | self.env_vars | importing_from(revision.PACKAGE.parent)
+            try:
+                loaded = util.check_output(line, env=variables, dots=False).splitlines()[-1]
+            except util.ProcessError as error:
+                raise util.UserError(f"{self.name} cannot load foldeddbn's libraries.") from error
+        self.setup = identity.setup_name(self.name, json.loads(loaded))
+
+
+class Installed(Identified, ExistingEnvironment):
+    """In place of asv's `existing`, which would put the interpreter's path in a result's name."""
+
+    tool_name = "installed"
+
+    def __init__(self, conf: Any, executable: str, wanted: Any, variables: Any) -> None:
+        if wanted:
+            raise util.UserError("An existing environment cannot take the matrix's requirements.")
+        super().__init__(conf, executable, wanted, variables)
+        self._python = self.run(["-c", "import sys; print(*sys.version_info[:2], sep='.')"]).strip()
+
+    def find_executable(self, executable: str) -> str:
+        return str(self._executable)
+
+
+class Checkout(Identified):
+    """The project is pure Python, so a commit runs from asv's checkout of it, with no build.
+
+    It uses the libraries installed beside asv, which needs no network and finds the user's CuPy
+    and peers. If any is missing, or the matrix asks for others, they all go into a virtual
+    environment.
+    """
+
+    tool_name = "checkout"
+
+    def __init__(self, conf: Any, python: str, wanted: Any, variables: Any) -> None:
+        own = python == "{}.{}".format(*sys.version_info)
+        self._executable = sys.executable if own else shutil.which(f"python{python}")
+        if not self._executable:
+            raise util.UserError(
+                f"To benchmark on Python {python}, put python{python} on the PATH."
+            )
+        self._requirements = wanted
+        self._packages = []  # for the virtual environment, if it takes one
+        if self.tool_name == "isolated" or wanted or not own or _missing_requirements():
+            self._packages = requirements() + [_pinned(*item) for item in wanted.items()]
+        super().__init__(conf, python, wanted, variables)
 
     @property
     def dir_name(self) -> str:
-        made_for = (sys.prefix, _missing_requirements() and requirements())
+        made_for = (sys.prefix, self._executable, self._packages)
         return hashlib.sha256(repr(made_for).encode()).hexdigest()[:16]
 
     def check_presence(self) -> bool:
@@ -74,9 +120,11 @@ class Checkout(Environment):
 
     def _setup(self) -> None:
         Path(self._path).mkdir(parents=True)
-        if _missing_requirements():
-            util.check_call([sys.executable, "-m", "virtualenv", self._path])
-            self.run(["-m", "pip", "install", *requirements()], timeout=3600)
+        if self._packages:
+            util.check_call(
+                [sys.executable, "-m", "virtualenv", "-p", self._executable, self._path]
+            )
+            self.run(["-m", "pip", "install", *self._packages], timeout=3600)
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
         if self.installed_commit_hash != commit_hash:
@@ -93,64 +141,10 @@ class Checkout(Environment):
         return util.check_output([self.find_executable("python"), *args], env=variables, **kwargs)
 
 
-class Installed(ExistingEnvironment):
-    """asv's `existing`, without the interpreter's path in a result's name: as in `Checkout`."""
+class Isolated(Checkout):
+    """In place of asv's `virtualenv`, whose build fails for a project with dependencies."""
 
-    tool_name = "installed"
-
-    def __init__(self, conf: Any, executable: str, wanted: Any, variables: Any) -> None:
-        super().__init__(conf, executable, wanted, variables)
-        self._python = self.run(["-c", "import sys; print(*sys.version_info[:2], sep='.')"]).strip()
-
-    @staticmethod
-    def instead_of(spec: str) -> str:
-        """`spec` is a value of asv's -E."""
-        kind, _, python = spec.partition(":")
-        return f"installed:{python or 'same'}" if kind == "existing" else spec
-
-    @property
-    def name(self) -> str:
-        return f"py{self.python}"
+    tool_name = "isolated"
 
 
-class Stamped(Repo):
-    """History where there is no git: this code's stamp and the commits in the results, by date."""
-
-    dvcs = "stamped"
-
-    def __init__(self, results: str, _: str) -> None:
-        self.own = revision.current() or revision.Revision("0" * 40, 0, None)
-        self.dates = {result.commit_hash: result.date for result in iter_results(results)}
-        self.dates[self.own.commit] = 1000 * self.own.time
-        self.commits = sorted(self.dates, key=self.dates.__getitem__)
-
-    @classmethod
-    def url_match(cls, url: str) -> bool:
-        return False
-
-    def pull(self) -> None:
-        pass
-
-    def get_hash_from_name(self, name: str) -> str:
-        return next((c for c in self.commits if c.startswith(name)), self.own.commit)
-
-    def get_name_from_hash(self, commit: str) -> None:
-        return None
-
-    def get_date(self, commit: str) -> int:
-        return int(self.dates[commit])
-
-    def get_tags(self) -> dict[str, str]:
-        return {}
-
-    def get_revisions(self, commits: set[str]) -> dict[str, int]:
-        return {commit: self.commits.index(commit) for commit in commits}
-
-    def get_branch_commits(self, branch: str) -> list[str]:
-        return self.commits[::-1]
-
-    def get_range_spec(self, after: str, last: str) -> slice:
-        return slice(self.commits.index(after) + 1, self.commits.index(last) + 1)
-
-    def get_hashes_from_range(self, span: slice) -> list[str]:
-        return self.commits[span][::-1]
+BY_TYPE = {"checkout": Checkout, "existing": Installed, "virtualenv": Isolated}

@@ -1,103 +1,129 @@
-"""Makes plain `asv` commands safe for this suite. Each wrapper closes one trap of asv 0.6.6."""
+"""Makes plain `asv` commands safe for this suite. Each wrapper closes one trap of asv 0.6.6.
+
+This file decides what runs, where and under which name. `saving` decides what is kept.
+"""
 
 import json
-import math
 import os
-import tempfile
-from collections.abc import Callable
-from contextlib import redirect_stdout
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from asv import util
+from asv import environment
 from asv.benchmarks import Benchmarks
-from asv.commands import run as run_command
 from asv.commands.compare import Compare
-from asv.commands.publish import Publish
+from asv.commands.find import Find
+from asv.commands.run import Run
 from asv.console import log
 from asv.machine import Machine, MachineCollection
-from asv.results import Results
 
 from ..errors import UserError
-from ..files import replacing
-from ..host import cards, hardware, revision
+from ..host import cards, revision
 from ..measure.options import Options
-from ..records import index, sidecar
-from .environment import Installed, Stamped, importing_from
+from ..records import index, locks
+from . import machine, publishing, saving
+from .environment import BY_TYPE, Installed, importing_from
+from .stamped import without_git
+from .wrapping import Original, wrapping
 
-Original = Callable[..., Any]
-_notes: dict[str, sidecar.Note] = {}  # from the last benchmarks, until their results are saved
+__all__ = ["publishing", "saving"]  # importing them installs their wrappers
 
-
-def _wraps(owner: Any, name: str) -> Callable[[Original], None]:
-    """Replace `owner.name` by the decorated function, which gets the original first."""
-
-    def install(wrapper: Original) -> None:
-        original = getattr(owner, name)
-
-        @wraps(original)
-        def wrapped(*args: Any, **kwargs: Any) -> Any:
-            try:
-                return wrapper(original, *args, **kwargs)
-            except UserError as error:
-                raise util.UserError(str(error)) from error
-
-        setattr(owner, name, staticmethod(wrapped) if hasattr(original, "__self__") else wrapped)
-
-    return install
+ATTRIBUTES = ("repeat", "rounds", "timeout", "cpu_affinity")  # of asv's -a, those that apply
 
 
-def setup() -> None:
-    """Register the machine, so that asv asks nothing."""
-    os.environ.update(cards.SAME_ORDER)
-    machine = hardware.describe()
-    Machine.hardcoded_machine_name = machine["machine"]
-    MachineCollection.save(machine["machine"], machine)
+@wrapping(Machine, "load")
+def _describe_without_asking(load: Original, **arguments: Any) -> Any:
+    if arguments.get("interactive"):  # a command that is about to measure
+        described = Machine()
+        vars(described).update(machine.describe(arguments.get("machine_name")))
+        return described
+    chosen = load(**arguments)  # `asv machine`, whose answer asv would not find among several
+    MachineCollection.save(platform.node(), vars(chosen))
+    return chosen
 
 
-def _without_git(conf: Any) -> bool:
-    if conf.dvcs != Stamped.dvcs and not Path(conf.repo, ".git").exists():
-        conf.dvcs, conf.repo = Stamped.dvcs, conf.results_dir
-    return bool(conf.dvcs == Stamped.dvcs)
+@wrapping(environment, "get_environment_class_by_name")
+def _own_environments(find: Original, kind: str) -> Any:
+    if kind not in BY_TYPE:
+        raise UserError(
+            f"The environment type is one of {', '.join(BY_TYPE)}, not {kind}. For any other, "
+            "install foldeddbn there and run asv inside it."
+        )
+    return BY_TYPE[kind]
 
 
-@_wraps(run_command.Run, "run")
-def _run(run: Original, conf: Any, **arguments: Any) -> Any:
-    """`asv continuous` comes through here too."""
+@wrapping(environment, "get_environment_class")
+def _own_environment_for(find: Original, conf: Any, python: str) -> Any:
+    """For asv's --python."""
+    kind = "existing" if python == "same" else conf.environment_type
+    return environment.get_environment_class_by_name(kind)
+
+
+@contextmanager
+def _measuring(conf: Any, arguments: dict[str, Any]) -> Iterator[None]:
+    """Sets the options for asv's processes, and keeps other runs out of the folder."""
     options = Options.from_environment()
     quick = options.quick or arguments.get("quick", False)
-    if quick and Path(conf.results_dir).parent.name != "quick":  # asv would save over real results
+    if quick:  # asv would save over real results
         conf.results_dir = str(Path(conf.results_dir).with_name("quick") / "results")
-    # Each run rewrites benchmarks.json, so it must define every network that is listed there.
-    networks: dict[str, Any] = {name: {} for name in index.users_networks(Path(conf.results_dir))}
-    networks |= json.loads(options.networks)
-    checkpoints = str(Path(conf.env_dir).resolve().with_name("checkpoints"))
-    options = replace(options, quick=quick, networks=json.dumps(networks), checkpoints=checkpoints)
-    variables = options.environment()
-    if _without_git(conf):
-        if not (revision.current() or quick):
-            raise UserError(revision.UNKNOWN)
-        variables |= importing_from(revision.PACKAGE.parent)
-        arguments |= {"env_spec": ["existing"], "set_commit_hash": "HEAD"}
-    arguments["env_spec"] = [Installed.instead_of(spec) for spec in arguments.get("env_spec") or ()]
-    os.environ.update(variables)
-    return run(conf, **arguments | {"record_samples": True})
+    machine.require_own_folder(Path(conf.results_dir), arguments.get("machine"))
+    work = Path(conf.env_dir).resolve().parent
+    with locks.acquire(work / "asv.lock", log.warning):
+        # Each run rewrites benchmarks.json, so it must define every network that is listed there.
+        networks: dict[str, Any] = {n: {} for n in index.users_networks(Path(conf.results_dir))}
+        networks |= json.loads(options.networks)
+        options = replace(options, quick=quick, networks=json.dumps(networks))
+        options = replace(options, checkpoints=str(work / "checkpoints"))
+        os.environ.update(options.environment() | cards.SAME_ORDER)
+        yield
 
 
-@_wraps(Compare, "run")
+@wrapping(Run, "run")
+def _run(run: Original, conf: Any, **arguments: Any) -> Any:
+    """`asv continuous` comes through here too."""
+    attributes = arguments.get("attribute") or {}
+    if unknown := sorted(attributes.keys() - set(ATTRIBUTES)):
+        raise UserError(
+            f"-a {unknown[0]} does not apply, as these benchmarks time themselves. "
+            f"They take {', '.join(ATTRIBUTES)}."
+        )
+    if cores := attributes.get("cpu_affinity"):  # the machine's name and the setup must see it
+        import psutil
+
+        psutil.Process().cpu_affinity(cores)
+    saving.REQUEST.append = arguments.get("append_samples", False)
+    saving.REQUEST.skip_values = arguments.pop("skip_successful", False)
+    saving.REQUEST.skip_failures = arguments.pop("skip_failed", False)
+    with _measuring(conf, arguments):
+        if without_git(conf):
+            if not (revision.current() or Options.from_environment().quick):
+                raise UserError(revision.UNKNOWN)
+            os.environ.update(importing_from(revision.PACKAGE.parent))
+            arguments |= {"env_spec": ["existing:same"], "set_commit_hash": "HEAD"}
+        return run(conf, **arguments)
+
+
+@wrapping(Find, "run")
+def _find(find: Original, conf: Any, *span_and_benchmark: str, **arguments: Any) -> Any:
+    with _measuring(conf, arguments):
+        return find(conf, *span_and_benchmark, **arguments)
+
+
+@wrapping(Compare, "run")
 def _compare_on_this_machine(run: Original, conf: Any, **arguments: Any) -> Any:
-    here = Machine.hardcoded_machine_name
+    here = machine.describe()["machine"]
     if not arguments.get("machine") and Path(conf.results_dir, here).is_dir():
         arguments["machine"] = here
     return run(conf, **arguments)
 
 
-@_wraps(Benchmarks, "discover")
-def _select(discover: Original, *args: Any, **kwargs: Any) -> Any:
+@wrapping(Benchmarks, "discover")
+def _select(discover: Original, conf: Any, repo: Any, envs: Any, *more: Any, **how: Any) -> Any:
     """Deselect the cells that are not to run. Unlike a skip, that starts no process."""
-    benchmarks = discover(*args, **kwargs)
+    benchmarks = discover(conf, repo, envs, *more, **how)
     options = Options.from_environment()
     wanted = [index.DEFAULT, index.OPT_IN] if options.full or options.opt_in else [index.DEFAULT]
     matched = bool(benchmarks)
@@ -109,70 +135,8 @@ def _select(discover: Original, *args: Any, **kwargs: Any) -> Any:
                 del benchmarks[name]
     if matched and not benchmarks:
         log.warning("Opt-in benchmarks run only with FOLDEDDBN_FULL=1.")
+    if benchmarks:
+        for env in envs:
+            env.create()
+            env.identify(options.setup if isinstance(env, Installed) else "")
     return benchmarks
-
-
-@_wraps(run_command, "run_benchmarks")
-def _collect_notes(run: Original, benchmarks: Any, env: Any, **arguments: Any) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(replace(Options.from_environment(), notes=folder).environment())
-        results = run(benchmarks, env, **arguments)
-        shared = [json.loads(path.read_text()) for path in Path(folder).iterdir()]
-    if isinstance(env, Installed):
-        dirty = getattr(revision.current(), "dirty", None)
-    else:  # the project comes from a commit, but asv always takes benchmarks/ from the tree
-        dirty = revision.changed("benchmarks")
-    _notes.clear()
-    _notes.update({item["key"]: item["note"] | {"dirty": dirty} for item in shared})
-    problems = {warning for note in _notes.values() for warning in note.get("warnings", ())}
-    problems |= {f"{key}: {n['reason']}" for key, n in _notes.items() if n["status"] == "failed"}
-    problems |= {why for note in _notes.values() for why in note.get("skipped", {}).values()}
-    for problem in sorted(problems):
-        log.warning(problem)
-    return results
-
-
-@_wraps(Results, "add_result")
-def _keep_over_skips(
-    add: Original, results: Any, benchmark: Any, new: Any, **arguments: Any
-) -> None:
-    """asv would replace an earlier value by a skip, such as when the GPU is hidden for one run."""
-    name = benchmark["name"]
-    selected = arguments.get("selected_idx")
-    if selected and name in results.get_result_keys({name: benchmark}):
-        old = results.get_result_value(name, benchmark["params"])
-        skipped = {i for i in selected if new.result[i] is not None and math.isnan(new.result[i])}
-        arguments["selected_idx"] = [i for i in selected if i not in skipped or old[i] is None]
-    add(results, benchmark, new, **arguments)
-
-
-@_wraps(Results, "save")
-def _save_with_sidecar(save: Original, results: Any, folder: str) -> None:
-    """asv writes in place, so a kill would cost every earlier result of this commit."""
-    path = Path(folder, results._filename)
-    with tempfile.TemporaryDirectory() as scratch, replacing(path) as draft:
-        save(results, scratch)
-        draft.write_bytes(Path(scratch, results._filename).read_bytes())
-        sidecar.update(path, _notes)
-    _notes.clear()
-
-
-def require_replaceable(html: Path) -> None:
-    """`asv publish` deletes this folder."""
-    if html.is_file() or (html.is_dir() and any(html.iterdir()) and not (html / "asv.js").exists()):
-        raise UserError(f"{html} is not asv's site, and publishing would delete it: move it away.")
-
-
-@_wraps(Publish, "run")
-def _publish_for_offline_use(publish: Original, conf: Any, **arguments: Any) -> Any:
-    """asv's own front end loads its scripts from the network, and asv-tachyon's does not."""
-    require_replaceable(Path(conf.html_dir))
-    _without_git(conf)
-    publish(conf, **arguments)
-    try:
-        from asv_tachyon.cli import cmd_install
-    except ImportError:
-        log.warning("This site needs a network. With asv-tachyon installed, it works offline.")
-    else:
-        with redirect_stdout(None):
-            cmd_install(Path(conf.html_dir), backup=False)

@@ -1,17 +1,14 @@
 """What ran a measurement, and what may have spoiled it."""
 
 import platform
-import time
 from importlib.metadata import version
 from typing import Any
 
-import psutil
 from joblib import cpu_count
 from llvmlite.binding import get_host_cpu_features
 
-from . import cards, hardware
+from . import cards, hardware, load
 
-BUSY_CORES = 0.25
 # Of OpenBLAS's x86 kernels. Older ones have 128.
 VECTOR_BITS = dict.fromkeys(("SapphireRapids", "Cooperlake", "SkylakeX"), 512)
 VECTOR_BITS |= dict.fromkeys(("Zen", "Haswell"), 256)
@@ -19,33 +16,16 @@ VECTOR_BITS |= dict.fromkeys(("Zen", "Haswell"), 256)
 
 def facts() -> dict[str, Any]:
     return {
-        "cpu": hardware.describe()["cpu"],
+        "cpu": hardware.cpu_model(),
         "usable_cores": cpu_count(),
         "python": platform.python_version(),
         "gpu_driver": getattr(cards.in_use(), "driver", None),
     } | {name: version(name) for name in ("numpy", "scipy", "numba")}
 
 
-class Load:
-    """The cores that other processes, or the hypervisor, have taken since this object was made."""
-
-    def __init__(self) -> None:
-        self.began = time.perf_counter()
-        self.before = self._others()
-
-    @staticmethod
-    def _others() -> float:
-        system = psutil.cpu_times()
-        busy = sum(getattr(system, kind, 0) for kind in ("user", "nice", "system", "steal"))
-        return float(busy - sum(psutil.Process().cpu_times()[:4]))
-
-    def cores(self) -> float:
-        return round(max(0.0, self._others() - self.before) / (time.perf_counter() - self.began), 2)
-
-
 def warnings(facts: dict[str, Any], busy_cores: float) -> list[str]:
     found = []
-    if busy_cores > BUSY_CORES:
+    if busy_cores > max(0.25, load.tolerated(facts.get("threads", 1))):
         found.append(
             f"The machine is busy: other work took {busy_cores:.1f} cores. Stop it and run again."
         )

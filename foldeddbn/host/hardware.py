@@ -3,27 +3,46 @@
 import os
 import platform
 import re
+from functools import cache
+from pathlib import Path
 
 from asv.util import get_cpu_info, get_memsize
 
 from . import cards
 
+CPUINFO = Path("/proc/cpuinfo")
+
+
+@cache
+def cpu_model() -> str:
+    return str(get_cpu_info() or platform.machine())
+
+
+def _generation(model: str) -> str:
+    """The CPU's own numbers, where its name has none: as on ARM, or a cloud's "AMD EPYC"."""
+    text = CPUINFO.read_text(errors="replace") if CPUINFO.exists() else platform.processor()
+    if parts := re.findall(r"(?s)CPU implementer\s*: 0x(\w+).*?CPU part\s*: 0x(\w+)", text):
+        return "-".join(f"{maker}{part}" for maker, part in sorted(set(parts)))
+    numbered = re.search(r"\d\d\d|[a-z]\d", model.replace(platform.machine().lower(), ""))
+    found = re.search(r"(?is)family\s*:? (\d+)\s+model\s*:? (\d+)", text)
+    return f"f{found[1]}m{found[2]}" if found and not numbered else ""
+
 
 def describe() -> dict[str, str]:
     """asv starts a new graph when any of these changes, so none follows a system update."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cpu = str(get_cpu_info() or platform.machine())
     card = cards.in_use()
-    gpu = [card.name] if card else []
-    words = " ".join([cpu.split("@")[0], f"{cores}cpu", *gpu]).lower()
-    words = re.sub(r"\((r|tm)\)|\b(cpu|processor|nvidia|\d+-core)\b", " ", words)
-    chosen = re.sub(r'[\\/:*?"|\x00-\x1f]|^\.+', "_", os.environ.get("FOLDEDDBN_MACHINE", ""))
-    return {
-        "machine": chosen or "-".join(re.findall("[a-z0-9]+", words)),
+    model = re.sub(r"\d+-core|@.*", "", cpu_model().lower())
+    generation = _generation(model)
+    words = f"{model} {generation} {cores}cpu {card.name.lower() if card else ''}"
+    words = re.sub(r"\((r|tm)\)|\b(cpu|processor|nvidia)\b", " ", words)
+    described = {
+        "machine": "-".join(re.findall("[a-z0-9]+", words)),
         "os": platform.system(),
         "arch": platform.machine(),
-        "cpu": cpu,
+        "cpu": cpu_model(),
         "num_cpu": str(cores),
         "ram": f"{round(int(get_memsize() or 0) / 2**30)}GB",
-        "gpu": "".join(gpu) or "none",
+        "gpu": card.name if card else "none",
     }
+    return described | {"generation": generation} if generation else described

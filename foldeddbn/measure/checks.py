@@ -1,19 +1,14 @@
-"""What must hold before a time is recorded."""
+"""What must hold of a back end before a time is recorded. `step_checks` has the trainers'."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
-from ..backends import Backend, Clock, Matrix
-from ..core.finetuning import FineTuner
-from ..core.rbm import DECAY, LOGISTIC_RATE, RBM
-from ..core.trainer import Trainer
-from ..errors import DivergenceError
+from ..backends import Backend, Matrix
 from ..rows import Array
-from . import CheckError, reference
+from . import CheckError
 
 # The largest relative error, for each precision: of one product, and of one step's update.
 PRODUCT_ERROR = {"float64": 1e-12, "float32": 2e-5, "tf32": 1.2e-3, "bfloat16": 1e-2}
@@ -100,72 +95,3 @@ def check_product(backend: Backend, a: Array, b: Array, out: Matrix) -> None:
     got = times(backend.download(out), v)
     expected = times(a, times(b, v))
     require_close("The product", got, expected, PRODUCT_ERROR[backend.precision])
-
-
-def rewinder(trainer: Trainer) -> Callable[[], None]:
-    """A function that puts a new trainer back to where it stands now."""
-    matrices = [*trainer.parameters, *trainer.optimizer.moments]
-    saved = [trainer.backend.download(matrix) for matrix in matrices]
-
-    def rewind() -> None:
-        for host, matrix in zip(saved, matrices, strict=True):
-            trainer.backend.write(host, matrix)
-        trainer.errors.clear()
-
-    return rewind
-
-
-def check_step(trainer: Trainer, clock: Clock | None = None) -> None:
-    """If a replayed step is wrong, plain launches stand in, provided that they are right."""
-    try:
-        _check_step(trainer, clock)
-    except (CheckError, DivergenceError) as error:
-        if not trainer.backend.stop_recording(f"a replayed step failed its check. {error}"):
-            raise
-        _check_step(trainer, clock)
-
-
-def _check_step(trainer: Trainer, clock: Clock | None) -> None:
-    """Check the second of two first steps, which is a replay if the back end records."""
-    download = trainer.backend.download
-    before = [download(p) for p in trainer.parameters]
-    rewind = rewinder(trainer)
-    shuffle = trainer.shuffle
-    trainer.shuffle = False
-    try:
-        trainer.epoch(clock, batches=1)
-        rewind()
-        trainer.epoch(clock, batches=1)
-        after = [download(p) for p in trainer.parameters]
-    finally:
-        rewind()
-        trainer.shuffle = shuffle
-        if clock:
-            clock.laps()
-    x = trainer.rows.take(slice(trainer.batch)).scaled()
-    if isinstance(trainer, RBM):
-        expected = _rbm_update(trainer, x, *before)
-    else:
-        assert isinstance(trainer, FineTuner)
-        net = trainer.start.network
-        recipe = trainer.recipe
-        descent = reference.descent(net.weights, net.biases, x, recipe.gradient, recipe.loss)
-        expected = [recipe.pace().rate * direction for direction in descent]
-    require_update(before, after, list(map(np.atleast_2d, expected)), trainer.backend.precision)
-
-
-def _rbm_update(rbm: RBM, x: Array, w: Array, hidden: Array, visible: Array) -> list[Array]:
-    state = rbm.backend.download(rbm.state).astype("f8")
-    p = expit(x @ w + hidden)
-    for weight in (np.ones_like(p), p - 0.5):  # the draws have the right mean, and follow p
-        deviation = np.sqrt((weight**2 * p * (1 - p)).sum())
-        if not (np.isin(state, (0, 1)).all() and abs((weight * (state - p)).sum()) < 6 * deviation):
-            raise CheckError("The hidden states are not draws from their probabilities.")
-    return rbm_update(x, w, hidden, visible, state)
-
-
-def rbm_update(x: Array, w: Array, hidden: Array, visible: Array, state: Array) -> list[Array]:
-    """The first step of a logistic RBM, given the hidden `state` that it drew."""
-    statistics = reference.contrastive_divergence(w, hidden, visible, x, state)
-    statistics[0] -= DECAY * w
-    return [LOGISTIC_RATE * s for s in statistics]

@@ -1,7 +1,9 @@
 """Tables III and IV and their kin: epochs of fine-tuning and pre-training, and encoding."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,21 +11,34 @@ from threadpoolctl import threadpool_limits
 
 from ..backends import Backend, Clock, open_backend
 from ..core.network import operations
-from ..core.rbm import RBM, Pretraining
-from ..core.trainer import Run, Trainer
+from ..core.recipes import Recipe
+from ..core.trainer import Trainer
 from ..data import paper
 from ..errors import UnavailableError
 from ..training.scaling import choose_scaling
 from . import Measurement, reference
-from .checks import STEP_ERROR, check_backend, check_step, require_close, rewinder
+from .checks import STEP_ERROR, check_backend, require_close
 from .options import Options
-from .sampling import Ceiling, sample, timed
+from .sampling import Ceiling, Sampler, Watch, take_in_turn, timed
+from .step_checks import check_step, rewinder
 from .workloads import Workload
 
 PHASES = ("fp", "bp", "wu")
 QUICK_ROWS = 1000  # of an epoch, for an estimate
 QUICK_SECONDS = 0.05  # a fast device takes more rows, or an epoch's start-up would be scaled up too
 SWEEP_ROWS = 2000
+RECIPE_ROWS = 12_800  # a hundred steps
+EPOCHS_SECONDS = 80  # for all samples of a cell
+
+
+def _enough(epochs: list[float], options: Options) -> bool:
+    """The usual number of samples, or three where another would overrun the budget."""
+    if len(epochs) >= options.least_samples:
+        return True
+    if len(epochs) < 3:
+        return False
+    budgeted = not (options.full or options.samples)
+    return options.late() or (budgeted and sum(epochs) + min(epochs) > EPOCHS_SECONDS)
 
 
 def time_epochs(
@@ -45,26 +60,29 @@ def time_epochs(
     to_whole_epoch = rows / min(rows, batches * trainer.batch) if batches else 1
     rewind = rewinder(trainer)
     ceiling = Ceiling(backend)
+    watch = Watch(backend, options)
+    counts = Counter[str]()
 
     def epoch(marks: Clock | None) -> float:
         rewind()
-        return to_whole_epoch * timed(backend, partial(trainer.epoch, marks, batches))
+        return timed(backend, partial(trainer.epoch, marks, batches))
 
-    series: dict[str, list[float]] = {name: [] for name in (*phases, "overall")}
-    for _ in range(options.least_samples):
-        ceiling.take()
+    def sample() -> list[float]:
+        """The seconds of each phase, and then Overall."""
         trainer.epoch(batches=1 if options.quick else 2)  # wakes the threads
-        if clock:
-            overall = epoch(clock)
-            totals = to_whole_epoch * clock.laps().reshape(-1, len(phases)).sum(axis=0)
-            for name, seconds in zip(phases, totals.tolist(), strict=True):
-                series[name].append(seconds)
-        series["overall"].append(epoch(None) if overall_apart else overall)
-        if options.late() and len(series["overall"]) >= 3:
-            break
+        overall = epoch(clock)
+        laps = clock.laps().reshape(-1, len(phases)).sum(axis=0) if clock else []
+        return [*laps, epoch(None) if clock and overall_apart else overall]
+
+    samples: list[list[float]] = []
+    while not _enough([seconds[-1] for seconds in samples], options):
+        ceiling.take()
+        samples.append(watch.take(sample, counts))
+    columns = (to_whole_epoch * np.transpose(samples)).tolist()
+    series = dict(zip((*phases, "overall"), columns, strict=True))
     notes = {"sizes": trainer.start.network.sizes, "batch_size": trainer.batch, "rows": rows}
     notes |= {"flops": {name: rows * count for name, count in flops.items()}, "data": data}
-    return Measurement(series, notes | ceiling.notes(), backend.describe())
+    return Measurement(series, notes | ceiling.notes() | counts, backend.describe())
 
 
 def fine_tuning(work: Workload, backend: Backend, update: str, options: Options) -> Measurement:
@@ -77,6 +95,14 @@ def paper_epoch(
 ) -> Measurement:
     backend = open_backend(device, precision, launch)
     return fine_tuning(Workload.of_paper(network), backend, update, options)
+
+
+def default_recipe(device: str, options: Options) -> Measurement:
+    """`Recipe()`, which is what users train with, on MNIST's first RECIPE_ROWS rows in float32."""
+    backend = open_backend(device)
+    work = Workload.of_paper("mnist")
+    tuner = replace(work, X=work.X[:RECIPE_ROWS]).tuner(backend, "exact", Recipe())
+    return time_epochs(tuner, PHASES, operations(work.sizes, "exact"), work.data, options)
 
 
 def custom_epoch(
@@ -110,9 +136,8 @@ def rbm_epoch(device: str, precision: str, launch: str, options: Options) -> Mea
     """The first RBM of MNIST: 784 by 1000, batch 100."""
     backend = open_backend(device, precision, launch)
     work = Workload.of_paper("mnist")
-    net, rows = work.start(backend)
-    rbm = RBM(backend, Run(net), rows, Pretraining(), 0)
-    return time_epochs(rbm, (), {"overall": 10 * net.weights[0].size}, work.data, options)
+    flops = {"overall": 10 * work.sizes[0] * work.sizes[1]}
+    return time_epochs(work.rbm(backend), (), flops, work.data, options)
 
 
 def encoding(device: str, precision: str, options: Options) -> Measurement:
@@ -125,12 +150,13 @@ def encoding(device: str, precision: str, options: Options) -> Measurement:
     codes = net.encode(work.X[-2500:], device)[-99:]
     require_close("The codes", codes, expected[net.depth], STEP_ERROR[precision])
     flops = {"seconds": len(rows) * operations(net.sizes, "exact")["fp"] // 2}
-    series = {"seconds": sample(backend, partial(net.encode, work.X, device), np.inf, options)}
-    notes = {"flops": flops, "rows": len(rows), "data": work.data}
-    return Measurement(series, notes, backend.describe())
+    sampler = Sampler(Watch(backend, options), backend, partial(net.encode, work.X, device), np.inf)
+    take_in_turn([sampler])
+    notes = {"flops": flops, "rows": len(rows), "data": work.data, **sampler.counts}
+    return Measurement({"seconds": sampler.samples}, notes, backend.describe())
 
 
-def relative_phases(samples: int = 30) -> Measurement:
+def relative_phases(options: Options) -> Measurement:
     """Each phase of a step over the time of a fixed NumPy product, in turn on one thread.
 
     A machine that speeds up or slows down changes both alike, so only a change of code shows.
@@ -147,7 +173,7 @@ def relative_phases(samples: int = 30) -> Measurement:
         check_step(tuner, clock)
         rewind = rewinder(tuner)
         ratios = []
-        for _ in range(samples):
+        for _ in range(options.samples or 30):
             rewind()
             before = timed(backend, yardstick)
             tuner.epoch(clock)

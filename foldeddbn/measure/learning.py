@@ -16,6 +16,7 @@ from ..data.warps import with_warped_copies
 from ..rows import Array
 from . import Measurement
 from .sampling import timed
+from .step_checks import check_step
 from .workloads import Workload
 
 # Chosen with the last 10,000 training rows held out, never on the test set.
@@ -44,6 +45,7 @@ def folding(optimizer: str) -> Measurement:
     for update in ("unfolded", "decoder", "exact"):
         start = Run(net.unfold() if update == "unfolded" else net)
         settings = replace(recipe, gradient="decoder" if update == "decoder" else "exact")
+        check_step(work.tuner(open_backend(), update, recipe))
         tracemalloc.start()
         tuners[update] = FineTuner(open_backend(), start, net.rows(work.X), settings, 0)
         series |= {f"{update}_bytes": [tracemalloc.get_traced_memory()[0]], f"{update}_seconds": []}
@@ -64,7 +66,7 @@ def best_error(device: str) -> Measurement:
     """The lowest held-out error that we know for MNIST's folded network in under ten minutes."""
     backend = open_backend(device)
     work = Workload.of_paper("mnist", real_only=True)
-    work.check(backend)
+    work.check(backend, ON_WARPED, ON_ORIGINALS)
     began = time.perf_counter()
     net = pretrain(work.X, work.sizes, device=device)
     warped = with_warped_copies(work.X, BEST_COPIES, BEST_WARP)

@@ -19,7 +19,7 @@ from ..core.recipes import Recipe
 from ..data import paper
 from ..rows import Array
 from . import Measurement
-from .checks import check_step
+from .step_checks import check_step
 from .workloads import Workload
 
 
@@ -61,7 +61,7 @@ def peak_memory(network: str, precision: str) -> Measurement:
     with watching_memory() as peak:
         tuner = work.tuner(backend, "decoder")
         tuner.epoch(batches=3000 // work.batch_size)
-        tuner.result(tuner.start.network)
+        tuner.snapshot().network.error_on(tuner.rows.sample(128), backend)  # as a job ends
     buffers = floats_in_memory(work.sizes, work.batch_size, 1) * backend.dtype.itemsize
     notes = {"needed": work.X.nbytes + buffers, "data": work.data}
     return Measurement({"bytes": [peak() - interpreter]}, notes, backend.describe())
@@ -71,7 +71,7 @@ def streaming(copies: int) -> Measurement:
     """An epoch of each RBM, one of fine-tuning and `encode`, from MNIST `copies` times over."""
     backend = open_backend()
     work = Workload.of_paper("mnist")
-    work.check(backend)
+    work.check(backend, Recipe(epochs=1))
     sizes = work.sizes
     data = work.data
 

@@ -16,11 +16,13 @@ class Options:
     opt_in: bool = False  # the opt-in cells alone
     deadline: float = math.inf  # by `time.time`: no cell starts later
     quick: bool = False  # estimates
+    samples: int = 0  # exactly this many, from asv's `-a repeat`
     data: str = ""  # the data folder
     mpiexec: str = ""  # a command that ends before the number of ranks, such as "srun -n"
     checkpoints: str = "."  # the folder for those of long runs
     notes: str = "."  # the folder where benchmark processes leave notes for the plugin
     networks: str = "{}"  # users' networks as JSON, for benchmarks/custom.py
+    setup: str = ""  # what `setup.py` prints, where the driver knows it already
 
     @staticmethod
     def from_environment() -> "Options":
@@ -45,4 +47,4 @@ class Options:
     @property
     def least_samples(self) -> int:
         """With six a side, asv's rank test cannot reach significance."""
-        return 3 if self.quick else 7
+        return self.samples or (3 if self.quick else 7)

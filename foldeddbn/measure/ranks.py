@@ -17,10 +17,11 @@ from ..core.network import operations
 from ..errors import UnavailableError
 from ..host import cards
 from . import CheckError, Measurement
-from .checks import check_backend, check_step, rewinder
+from .checks import check_backend
 from .epochs import PHASES
 from .options import Options
 from .sampling import timed
+from .step_checks import check_step, rewinder
 from .workloads import Workload
 
 STEPS = 10

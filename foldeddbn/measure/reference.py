@@ -58,3 +58,19 @@ def contrastive_divergence(
     v1 = v1 if linear_visible else expit(v1)
     h0, h1 = hidden(v0), hidden(v1)
     return [(v0.T @ h0 - v1.T @ h1) / len(v0), (h0 - h1).mean(axis=0), (v0 - v1).mean(axis=0)]
+
+
+def sgd_step(w: Array, g: Array, v: Array, rate: float, beta: float, decay: float) -> list[Array]:
+    """The changes in `w` and in its velocity `v`."""
+    step = beta * v + rate * (g - decay * w)
+    return [step, step - v]
+
+
+def first_adam_step(
+    w: Array, g: Array, m: Array, v: Array, rate: float, beta: float, decay: float
+) -> list[Array]:
+    """The changes in `w`, `m` and `v`, with the bias correction of step 1."""
+    mean = beta * m + (1 - beta) * g
+    square = 0.99 * v + 0.01 * g**2
+    size = rate * np.sqrt(0.01) / (1 - beta)
+    return [size * (mean / (np.sqrt(square) + 1e-8) - decay * w), mean - m, square - v]

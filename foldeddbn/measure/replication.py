@@ -2,16 +2,18 @@
 
 import base64
 import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..backends import open_backend
 from ..core.rbm import Pretraining
 from ..data import paper
-from ..host.revision import PACKAGE
+from ..host import hardware, revision
 from ..training.job import Job, Report
-from . import Measurement
+from . import Measurement, setup
 from .options import Options
 from .workloads import Workload
 
@@ -19,9 +21,11 @@ ENGINE = ("rows.py", "backends/**/*.[pc][yu]", "core/*.py", "data/*.py", "traini
 
 
 def _checkpoint(folder: Path, cell: str) -> Path:
-    """Named after the engine's source, so that no run continues another commit's arithmetic."""
-    files = sorted(file for pattern in ENGINE for file in PACKAGE.glob(pattern))
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    """Named after the engine's source, the machine and the setup, so that no run continues
+    another's arithmetic."""
+    files = sorted(file for pattern in ENGINE for file in revision.PACKAGE.glob(pattern))
+    where = json.dumps([hardware.describe(), setup.loaded()], sort_keys=True).encode()
+    digest = hashlib.sha256(where + b"".join(file.read_bytes() for file in files)).hexdigest()
     folder.mkdir(parents=True, exist_ok=True)
     return folder / f"{cell}-{digest[:12]}.checkpoint"
 
@@ -31,10 +35,13 @@ def replicate(
 ) -> Measurement:
     backend = open_backend(device, precision)
     work = Workload.of_paper(network, real_only=True)
-    work.check(backend)
+    recipe = paper.recipe(work.batch_size)
+    work.check(backend, recipe)
     net, rows = work.start(backend)
     path = _checkpoint(Path(options.checkpoints), f"{network}-{device}-{precision}")
-    job = Job(backend, net, rows, Pretraining(), paper.recipe(work.batch_size), checkpoint=path)
+    code = revision.current()
+    origin = code.commit[:8] + (" (dirty)" if code.dirty else "") if code else "an unknown commit"
+    job = Job(backend, net, rows, Pretraining(), recipe, checkpoint=path, origin=origin)
     run = job.train(report)
     test = paper.load(network, "test")
     series = {
@@ -46,9 +53,16 @@ def replicate(
     shown = test[np.random.default_rng(0).choice(len(test), 10, replace=False)]
     pictures = np.array([net.decode(net.encode(shown)) for net in (job.best, run.network)])
     pixels = (255 * pictures).round().astype("u1")
-    notes = {
+    notes: dict[str, Any] = {
+        "busy_cores": round(max(0, job.history.busy_seconds) / series["seconds"][0], 2),
         "data": "real",
         "curve": [round(error, 4) for error in run.errors],
         "reconstructions": base64.b64encode(pixels.tobytes()).decode(),
     }
+    if job.history.origins != [origin]:
+        del series["seconds"]
+        spent = " and ".join(job.history.origins)
+        notes["skipped"] = {
+            "seconds": f"The time was spent at {spent}: delete {path.name} to time this commit."
+        }
     return Measurement(series, notes, backend.describe())

@@ -1,19 +1,25 @@
 """Timing loops."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from asv_runner.statistics import compute_stats
 
 from ..backends import Backend
+from ..host.load import Load
 from .options import Options
 
 TIGHT = 0.02  # the interval's half-width over the median, at which sampling stops
-BUDGET = 1.0  # seconds for all samples
-SHORTEST = 0.01  # seconds for one sample
+BUDGET = 1.5  # seconds for all samples of a short benchmark
+SHORTEST = 0.1  # seconds for one sample: enough to see other work in the system's ticks
+RETAKE_SECONDS = 40  # for one cell, or one sweep
+LONGEST_WAIT = 2  # seconds, for other work to end before a retake
 CEILING_SIZE = 2048
+T = TypeVar("T")
 
 
 def settle() -> None:
@@ -34,21 +40,68 @@ def timed(backend: Backend, work: Callable[[], object], number: int = 1) -> floa
     return float(clock.laps()[0] / number)
 
 
-def sample(
-    backend: Backend, work: Callable[[], object], warm_seconds: float, options: Options
-) -> list[float]:
-    """Time `work`, which has just taken `warm_seconds`, until the median is tight or time is up."""
-    if warm_seconds < SHORTEST * 10:
-        warm_seconds = timed(backend, work, 3)
-    number = max(1, round(SHORTEST / warm_seconds))
-    end = time.perf_counter() + (0 if options.quick else BUDGET)
-    samples = [timed(backend, work, number) for _ in range(options.least_samples)]
-    while time.perf_counter() < end:
-        median, stats = compute_stats(samples, 1)
-        if stats["ci_99_b"] - stats["ci_99_a"] <= 2 * TIGHT * median:
-            break
-        samples.append(timed(backend, work, number))
-    return samples
+class Watch:
+    """Takes a sample again if other work disturbed it, for as long as the budget lasts."""
+
+    def __init__(self, backend: Backend, options: Options) -> None:
+        self.threads = backend.describe().get("threads", 1)  # a GPU needs one, to feed it
+        self.options = options
+        self.seconds_left = 0.0 if options.quick else float(RETAKE_SECONDS)
+
+    def take(self, sample: Callable[[], T], counts: Counter[str]) -> T:
+        """Counts it as "taken", and as "disturbed" if it stays so. "retakes" counts those."""
+        while True:
+            load = Load()
+            value = sample()
+            disturbed = load.disturbs(self.threads)
+            if not disturbed or self.seconds_left <= 0 or self.options.late():
+                counts.update(taken=1, disturbed=int(disturbed), retakes=0)
+                return value
+            counts["retakes"] += 1
+            self._wait_for_quiet()
+            self.seconds_left -= time.perf_counter() - load.began
+
+    def _wait_for_quiet(self) -> None:
+        for _ in range(round(LONGEST_WAIT / 0.1)):
+            load = Load()
+            time.sleep(0.1)
+            if not load.disturbs(self.threads):
+                return
+
+
+class Sampler:
+    """The samples of one piece of `work`, which has just taken `warm_seconds`."""
+
+    def __init__(
+        self, watch: Watch, backend: Backend, work: Callable[[], object], warm_seconds: float
+    ) -> None:
+        if warm_seconds < SHORTEST / 3:
+            warm_seconds = timed(backend, work, 3)
+        self.watch = watch
+        self.number = max(1, round(SHORTEST / warm_seconds))
+        self._time = partial(timed, backend, work, self.number)
+        self.samples: list[float] = []
+        self.counts = Counter[str]()
+
+    def take(self) -> None:
+        self.samples.append(self.watch.take(self._time, self.counts))
+
+    def done(self) -> bool:
+        """Past the least number, sampling goes on until the median is tight or time is up."""
+        options = self.watch.options
+        if len(self.samples) < options.least_samples:
+            return options.late() and len(self.samples) >= 3
+        if options.quick or options.samples or self.number * sum(self.samples) > BUDGET:
+            return True
+        median, stats = compute_stats(self.samples, 1)
+        return bool(stats["ci_99_b"] - stats["ci_99_a"] <= 2 * TIGHT * median)
+
+
+def take_in_turn(samplers: list[Sampler]) -> None:
+    """A sample of each, round after round, so that no burst of other work meets all of one's."""
+    while samplers := [sampler for sampler in samplers if not sampler.done()]:
+        for sampler in samplers:
+            sampler.take()
 
 
 class Ceiling:
@@ -63,7 +116,7 @@ class Ceiling:
         self.flops: list[float] = []
 
     def take(self) -> None:
-        number = max(2, round(SHORTEST / timed(self.backend, self._multiply)))
+        number = max(2, round(0.01 / timed(self.backend, self._multiply)))
         self.flops.append(2 * CEILING_SIZE**3 / timed(self.backend, self._multiply, number))
         settle()
 

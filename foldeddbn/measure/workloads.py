@@ -8,11 +8,13 @@ import numpy as np
 from ..backends import Backend
 from ..core.finetuning import FineTuner
 from ..core.network import Network
-from ..core.rbm import initial_network
+from ..core.rbm import RBM, Pretraining, initial_network
+from ..core.recipes import Recipe
 from ..core.trainer import Run
 from ..data import paper
 from ..rows import Array, Rows, Scaling
-from .checks import check_backend, check_step
+from .checks import check_backend
+from .step_checks import check_step
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,21 @@ class Workload:
         net = replace(initial_network(self.sizes, 0, backend.dtype), scaling=self.scaling)
         return net, net.rows(self.X)
 
-    def tuner(self, backend: Backend, update: str) -> FineTuner:
-        """The paper's recipe from seeded weights. `update` is decoder, exact or unfolded."""
+    def tuner(self, backend: Backend, update: str, recipe: Recipe | None = None) -> FineTuner:
+        """From seeded weights, by default as in the paper. `update`: decoder, exact or unfolded."""
         net, rows = self.start(backend)
-        recipe = paper.recipe(self.batch_size, "decoder" if update == "decoder" else "exact")
+        recipe = recipe or paper.recipe(self.batch_size)
+        recipe = replace(recipe, gradient="decoder" if update == "decoder" else "exact")
         start = Run(net.unfold() if update == "unfolded" else net)
         return FineTuner(backend, start, rows, recipe, 0)
 
-    def check(self, backend: Backend) -> None:
-        """Before a measurement that builds its own trainers."""
+    def rbm(self, backend: Backend) -> RBM:
+        net, rows = self.start(backend)
+        return RBM(backend, Run(net), rows, Pretraining(), 0)
+
+    def check(self, backend: Backend, *recipes: Recipe) -> None:
+        """Before a measurement that pre-trains, and then fine-tunes with these `recipes`."""
         check_backend(backend)
-        check_step(self.tuner(backend, "exact"))
+        check_step(self.rbm(backend))
+        for recipe in recipes:
+            check_step(self.tuner(backend, recipe.gradient, recipe))

@@ -15,9 +15,13 @@ def read_json(path: Path, kind: str, version: int) -> dict[str, Any]:
         return content
 
 
-def write_json(path: Path, content: dict[str, Any], version: int, **style: Any) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(content | {"version": version}, **style))
+def write_json(path: Path, content: dict[str, Any], version: int) -> None:
+    """In asv's own style. A file that would not change is left alone."""
+    text = json.dumps(content | {"version": version}, indent=4, sort_keys=True)
+    if not (path.exists() and path.read_text(errors="replace") == text):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_text(text)
 
 
 def read_result(path: Path) -> dict[str, Any]:
@@ -27,9 +31,3 @@ def read_result(path: Path) -> dict[str, Any]:
         for name, row in result["results"].items():
             result["results"][name] = dict(zip(result["result_columns"], row, strict=False))
     return result
-
-
-def write_result(path: Path, result: dict[str, Any]) -> None:
-    columns = result["result_columns"]
-    rows = {name: [row.get(c) for c in columns] for name, row in result["results"].items()}
-    write_json(path, result | {"results": rows}, 2)

@@ -9,18 +9,21 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import UserError
 from ..files import reading
-from . import index, sidecar
-from .asv_json import read_json, read_result
+from . import identity, index, sidecar
+from .asv_json import read_result
+from .keeping import is_disturbed
 
-NOISY = 0.05  # the interval's half-width over the median
+NOISY = 0.05  # how far from the median either end of the interval may lie
 AXES = ("n", "network", "device", "precision", "update", "launch")  # always columns
 COLUMNS = (
-    "machine", "commit", "date", "benchmark", "series", "cell", "params", "value", "low", "high",
-    "unit", "samples", "status", "reason", "data", "dirty", "flops", "ceiling", "notes",
+    "machine", "setup", "commit", "date", "benchmark", "series", "cell", "params", "value", "low",
+    "high", "unit", "samples", "count", "status", "reason", "data", "dirty", "flops", "ceiling",
+    "retakes", "disturbed", "notes",
 )  # fmt: skip
 
 
@@ -35,18 +38,29 @@ def _cells(suite: str, names: tuple[str, ...], *axes: tuple[str, ...]) -> list[t
 def _records(path: Path, benchmarks: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
     result = read_result(path)
     notes = sidecar.read(path)
-    origin = (result["params"]["machine"], result["commit_hash"], result["date"])
+    by_series: dict[str, list[str]] = {}
+    for key in notes:
+        by_series.setdefault(key.partition("(")[0], []).append(key)
+    origin = (
+        result["params"]["machine"],
+        result["env_name"],
+        result["commit_hash"],
+        result["date"],
+    )
     for name, stored in result["results"].items():
         benchmark = benchmarks.get(name)
         if not benchmark or stored.get("version") != benchmark["version"]:
             continue  # as in asv: another version measured something else
         suite, _, series = name.rpartition(".track_")
         cells = _cells(suite, tuple(benchmark["param_names"]), *map(tuple, stored["params"]))
+        own_notes = {suite + key.removeprefix(name): notes[key] for key in by_series.get(name, ())}
         tiers = benchmark.get("tiers", "") if stored["params"] == benchmark["params"] else ""
-        columns = ("result", "stats_ci_99_a", "stats_ci_99_b", "samples")
-        values, lows, highs, samples = (stored.get(c) or [None] * len(cells) for c in columns)
+        columns = ("result", "stats_ci_99_a", "stats_ci_99_b", "samples", "stats_repeat")
+        values, lows, highs, samples, counts = (
+            stored.get(c) or [None] * len(cells) for c in columns
+        )
         for i, ((key, params), value) in enumerate(zip(cells, values, strict=True)):
-            note = notes.get(key, {})
+            note = own_notes.get(key) or notes.get(key, {})
             if value is None:
                 status = "failed"
             elif not math.isnan(value):
@@ -58,8 +72,9 @@ def _records(path: Path, benchmarks: dict[str, Any]) -> Iterator[tuple[Any, ...]
             reason = note.get("reason") or note.get(status, {}).get(series)
             yield (
                 *origin, suite, series, key, params, value, lows[i], highs[i], benchmark["unit"],
-                samples[i], status, reason, note.get("data"), note.get("dirty"),
-                note.get("flops", {}).get(series), note.get("ceiling"), note,
+                samples[i], counts[i], status, reason, note.get("data"), note.get("dirty"),
+                note.get("flops", {}).get(series), note.get("ceiling"), note.get("retakes"),
+                is_disturbed(note), note,
             )  # fmt: skip
 
 
@@ -71,13 +86,13 @@ def _as_columns(dicts: pd.Series, groups: pd.Series, always: tuple[str, ...]) ->
 
 
 def load_results(folder: str | PathLike[str] = "results") -> pd.DataFrame:
-    """One row for each machine, commit, series and cell. `docs/results.md` lists the columns."""
+    """A row for each machine, setup, commit, series and cell. docs/results.md has the columns."""
     root = Path(folder)
     paths = sorted(p for p in root.rglob("*.json") if p.name not in ("machine.json", index.NAME))
     if not paths:
         raise UserError(f"{root} holds no results: run `foldeddbn reproduce` or `asv run` first.")
     for path in sorted(root.glob("*/machine.json")):
-        read_json(path, "asv's description of a machine", 1)
+        identity.read_machine(path.parent)
     benchmarks = index.read(root)
     records: list[tuple[Any, ...]] = []
     for path in paths:
@@ -86,10 +101,12 @@ def load_results(folder: str | PathLike[str] = "results") -> pd.DataFrame:
     if not records:
         raise UserError(f"{root} holds none of the benchmarks in {root / index.NAME}.")
     frame = pd.DataFrame(records, columns=COLUMNS)
-    frame = frame.astype(dict.fromkeys(("value", "low", "high", "flops", "ceiling"), float))
+    frame = frame.astype(
+        dict.fromkeys(("value", "low", "high", "flops", "ceiling", "count", "retakes"), float)
+    )
     frame["date"] = pd.to_datetime(frame["date"], unit="ms", utc=True)
-    width = frame["high"] - frame["low"]
-    frame["noisy"] = width.between(2 * NOISY * frame["value"], math.inf, "neither")
+    reach = np.maximum(frame["high"] - frame["value"], frame["value"] - frame["low"])
+    frame["noisy"] = (reach > NOISY * frame["value"]) & (frame["count"] != 1)  # one has no interval
     frame["gflops"] = frame["flops"] / frame["value"] / 1e9
     frame["ceiling_share"] = frame["flops"] / frame["value"] / frame["ceiling"]
     facts = frame["notes"].map(lambda note: note.get("facts", {}))

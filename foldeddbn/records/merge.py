@@ -1,67 +1,90 @@
-"""Brings results from another machine home, a cell at a time. What is here is never replaced."""
+"""Brings results from another machine home, a cell at a time."""
 
-import math
+import filecmp
 import shutil
 import tempfile
-from itertools import product
+from collections import Counter
 from pathlib import Path
 
 from ..errors import UserError
 from ..files import reading
-from . import index, sidecar
-from .asv_json import read_result, write_json, write_result
+from . import identity, index, keeping, locks
+from .asv_json import write_json
 from .load import load_results
+from .result import Result
 
 
-def _is_value(stored: float | None) -> bool:
-    return stored is not None and not math.isnan(stored)
+def _results_in(source: Path, shown: Path) -> Path:
+    """`source` itself, or the one results folder below it, less that of a quick run."""
+    found = [path.parent for path in sorted(source.rglob(index.NAME))]
+    found = [path for path in found if path.parent.name != "quick"] or found
+    if source in found or len(found) == 1:
+        return source if source in found else found[0]
+    names = ", ".join(str(path.relative_to(source)) for path in found)
+    raise UserError(f"{shown} holds " + (f"{names}: merge each." if found else "no results."))
 
 
-def _merge_result(theirs: Path, ours: Path) -> int:
-    """Returns how many of their values were left out because we have one."""
-    new = read_result(theirs)
-    result = read_result(ours) if ours.exists() else new | {"results": {}}
-    notes = sidecar.read(theirs)
-    by_cell = [c for c in new["result_columns"] if c.startswith(("result", "samples", "stats_"))]
-    clashes = 0
-    for name, other in new["results"].items():
-        own = result["results"].setdefault(name, other)
-        if own is other:
-            continue
-        cells = list(product(*other["params"]))
-        alike = (own["params"], own["version"]) == (other["params"], other["version"])
-        for i, value in enumerate(other["result"] or [None] * len(cells)):
-            if not alike or _is_value((own["result"] or [None] * len(cells))[i]):
-                clashes += _is_value(value)
-                notes.pop(sidecar.key(name.rpartition(".")[0], cells[i]), None)
-            elif value is None or _is_value(value):
-                for column in by_cell:
-                    own[column] = own.get(column) or [None] * len(cells)
-                    own[column][i] = other[column][i] if other.get(column) else None
-    sidecar.update(ours, notes)
-    write_result(ours, result)
-    return clashes
+def _unknown_results(folder: Path, results: Path) -> list[Path]:
+    """A clone's results include those that it was cloned with."""
+    return [
+        path
+        for path in sorted(folder.glob("*.json"))
+        if path.name != "machine.json"
+        and not ((ours := results / folder.name / path.name).exists() and filecmp.cmp(path, ours))
+    ]
 
 
-def merge(source: Path, results: Path) -> int:
-    """`source` is a results folder or a .zip of one. Returns the number of values left out."""
-    if not source.is_dir():
-        with tempfile.TemporaryDirectory() as folder:
+def _merge_result(theirs: Path, ours: Path) -> Counter[str]:
+    new = Result.read(theirs)
+    new.header["params"]["machine"] = ours.parent.name
+    counts = Counter[str]()
+    for series in new.series.values():
+        for cell, entry in list(series.entries.items()):
+            if entry.note.get("status") == "estimate":
+                counts["estimates"] += series.entries.pop(cell).has_value
+    entries = [entry for series in new.series.values() for entry in series.entries.values()]
+    if not counts or any(entry.has_value for entry in entries):  # a quick run's skips stay out too
+        stored = Result.read(ours) if ours.exists() else Result(new.header)
+        counts.update(keeping.add(stored, new, newer=False))
+        if counts["added"]:
+            stored.write(ours)
+    return counts
+
+
+def _merge_folder(source: Path, results: Path, name: str | None) -> Counter[str]:
+    folders = [path.parent for path in sorted(source.glob("*/machine.json"))]
+    new = {folder: paths for folder in folders if (paths := _unknown_results(folder, results))}
+    if name is not None and len(new) > 1:
+        raise UserError(f"--as names one machine, and these are {', '.join(f.name for f in new)}.")
+    homes = {folder: results / identity.as_folder(name or folder.name) for folder in new}
+    for folder, home in homes.items():
+        remedy = "merge it under another name, with --as NAME."
+        hardware = (*identity.HARDWARE, "ram")
+        identity.require_same_hardware(home, identity.read_machine(folder), remedy, hardware)
+    counts = Counter[str]()
+    for folder, home in homes.items():
+        for path in new[folder]:
+            counts.update(_merge_result(path, home / path.name))
+        if home.exists() and not (home / "machine.json").exists():
+            described = identity.read_machine(folder) | {"machine": home.name}
+            write_json(home / "machine.json", described, 1)
+    listed = index.read(results) if (results / index.NAME).exists() else {}
+    if counts["added"]:
+        write_json(results / index.NAME, index.read(source) | listed, 2)
+    return counts
+
+
+def merge(source: Path, results: Path, name: str | None = None) -> Counter[str]:
+    """`source` is a folder or a .zip. Counts "added" and "refused" entries, and "estimates"."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = source
+        if not source.is_dir():
+            folder = Path(scratch)
             with reading(source, "a .zip of results"):
                 shutil.unpack_archive(source, folder, "zip")
-            return merge(Path(folder), results)
-    frame = load_results(source)  # refuses damaged or foreign files before anything is written
-    if frame["gpu"].astype(str).str.contains("stand-in").any():
-        raise UserError("These times are from the tests' stand-in for a GPU, and measure nothing.")
-    results.mkdir(parents=True, exist_ok=True)
-    ours = index.read(results) if (results / index.NAME).exists() else {}
-    write_json(results / index.NAME, index.read(source) | ours, 2, indent=4, sort_keys=True)
-    clashes = 0
-    for path in sorted(source.glob("*/*.json")):
-        target = results / path.relative_to(source)
-        target.parent.mkdir(exist_ok=True)
-        if path.name != "machine.json":
-            clashes += _merge_result(path, target)
-        elif not target.exists():
-            shutil.copyfile(path, target)
-    return clashes
+        found = _results_in(folder, source)
+        frame = load_results(found)  # refuses damaged files before anything is written
+        if frame["gpu"].astype(str).str.contains("stand-in").any():
+            raise UserError("These times are from the tests' stand-in for a GPU.")
+        with locks.writing(results):
+            return _merge_folder(found, results, name)

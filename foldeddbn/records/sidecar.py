@@ -1,4 +1,8 @@
-"""What asv's files cannot hold: a note for each measurement, in one file beside each result."""
+"""What asv's files cannot hold: a note for each measurement, in one file beside each result.
+
+A note is filed under its cell. Since format 2, a series that was measured apart from the rest
+of its cell has a note of its own.
+"""
 
 import json
 from collections.abc import Iterable
@@ -6,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
-from ..files import reading, replacing
+from ..files import reading
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".sidecar"
 Note = dict[str, Any]
 
 
-def key(suite: str, params: Iterable[str]) -> str:
-    """`suite` is a benchmark's name without the series, and `params` are reprs, as in asv."""
-    return f"{suite}({', '.join(params)})"
+def key(name: str, params: Iterable[str]) -> str:
+    """`name` is a benchmark's, with or without the series, and `params` are reprs, as in asv."""
+    return f"{name}({', '.join(params)})"
 
 
 def read(result: Path) -> dict[str, Note]:
@@ -32,20 +36,14 @@ def read(result: Path) -> dict[str, Note]:
         }
 
 
-def update(result: Path, new: dict[str, Note]) -> None:
-    """Add notes, except where a skip would replace a measurement."""
-    notes = read(result)
-    facts = []
-    for name, note in new.items():
-        if note["status"] != "skipped" or notes.get(name, {}).get("status") in (None, "failed"):
-            notes[name] = note
-    for note in notes.values():
-        if note["facts"] not in facts:
-            facts.append(note["facts"])
-    lines = ",\n".join(
-        f"{json.dumps(name)}: {json.dumps(note | {'facts': facts.index(note['facts'])})}"
-        for name, note in sorted(notes.items())
-    )
-    text = f'{{"format": {FORMAT}, "facts": {json.dumps(facts)}, "notes": {{\n{lines}\n}}}}\n'
-    with replacing(result.with_suffix(SUFFIX)) as draft:
-        draft.write_text(text)
+def as_text(notes: dict[str, Note]) -> str:
+    """A line for each note, and each distinct set of facts once."""
+    facts: list[dict[str, Any]] = []
+    lines = []
+    for name, note in sorted(notes.items()):
+        own = note.get("facts", {})
+        if own not in facts:
+            facts.append(own)
+        lines.append(f"{json.dumps(name)}: {json.dumps(note | {'facts': facts.index(own)})}")
+    body = ",\n".join(lines)
+    return f'{{"format": {FORMAT}, "facts": {json.dumps(facts)}, "notes": {{\n{body}\n}}}}\n'

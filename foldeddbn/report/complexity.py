@@ -17,11 +17,14 @@ from .wording import MIB, PHASES, launched, number
 LINKS = {"10 Gb/s, 30 µs": (10e9, 30e-6, ORANGE), "100 Gb/s, 2 µs": (100e9, 2e-6, GREEN)}
 NODES = [2**i for i in range(7)]
 LEAST_SHAPES = 10
-Models = dict[tuple[str, str], CostModel]  # by machine and device
+Models = dict[tuple[str, str], CostModel]  # by system and device
 
 
 def _timed(latest: Latest, *where: Any, **params: Any) -> list[Outcome]:
-    return [epoch for epoch in latest.all(*where, **params) if epoch.value("overall") > 0]
+    """Those with a time, and the notes that it takes to read it."""
+    return [
+        e for e in latest.all(*where, **params) if e.value("overall") > 0 and "flops" in e.notes
+    ]
 
 
 def _model_chart(model: CostModel) -> Figure:
@@ -31,7 +34,7 @@ def _model_chart(model: CostModel) -> Figure:
         batches, shares = np.array(sorted((row.batch_size, row.ceiling_share) for row in rows)).T
         sweep.plot(batches, 100 * shares, "o-", label=f"width {width}")
     sweep.set(xlabel="Batch size", ylabel="Share of the GEMM ceiling, %", ylim=(0, None))
-    sweep.set_title(model.sweep[0].machine)
+    sweep.set_title(model.sweep[0].system)
     kinds = {"used to fit": (model.fitted, GREY), "not used to fit": (model.unseen, BLUE)}
     for label, (epochs, colour) in kinds.items():
         measured = [epoch.value("overall") for epoch in epochs]
@@ -88,7 +91,7 @@ def _ranks_chart(jobs: list[Outcome], model: CostModel | None) -> Figure:
         points = {job.params["ranks"]: _speedup(job) for job in jobs if job.params["mode"] == mode}
         axes.plot(list(points), list(points.values()), "o-", color=BLUE, label="measured")
         axes.set(xlabel="Ranks (measured) or nodes (predicted)", ylabel="Speedup in rows a second")
-        axes.set_title(f"{title}, {jobs[0].machine[:24]}")
+        axes.set_title(f"{title}, {jobs[0].system[:24]}")
         plain_log(axes, "x", 2)
         plain_log(axes, "y", 2)
         axes.grid()
@@ -106,10 +109,10 @@ def _ranks(latest: Latest, models: Models) -> Section:
         rows.append(job.row(row | {"Speedup": f"{_speedup(job):.2f}×"}))
     figures = {}
     if jobs:
-        machine = jobs[0].machine
+        system = jobs[0].system
         device = jobs[0].params["device"]
-        shown = _timed(latest, "complexity.Scaling", machine, device=device)
-        figures["ranks"] = _ranks_chart(shown, models.get((machine, device)))
+        shown = _timed(latest, "complexity.Scaling", system, device=device)
+        figures["ranks"] = _ranks_chart(shown, models.get((system, device)))
     text = (
         "Seconds for ten float32 steps on MNIST with single-threaded ranks, and the speedup over "
         "one rank in the same job. In the strong mode they share a batch of 1000; in the weak mode "
@@ -121,13 +124,15 @@ def _ranks(latest: Latest, models: Models) -> Section:
 
 def complexity(latest: Latest) -> Iterator[Section]:
     models = {}
-    for machine, device in product(latest.machines, ("cpu", "gpu")):
-        sweep = _timed(latest, "complexity.Shape", machine, device=device)
+    for system, device in product(latest.systems, ("cpu", "gpu")):
+        sweep = _timed(latest, "complexity.Shape", system, device=device)
         alike = {"device": device, "precision": "float32"}
         if len(sweep) >= LEAST_SHAPES:
             launch = launched(sweep[0].rows["overall"]) or "plain"
-            epochs = _timed(latest, "paper.Epoch", machine, launch=launch, **alike)
-            models[machine, device] = CostModel(sweep, epochs)
+            epochs = _timed(latest, "paper.Epoch", system, launch=launch, **alike)
+            models[system, device] = CostModel(
+                sweep, [e for e in epochs if e.commit == sweep[0].commit]
+            )
     yield _cost_models(models)
 
     rows = []
@@ -140,7 +145,9 @@ def complexity(latest: Latest) -> Iterator[Section]:
     rows = []
     for run in latest.measured("complexity.Streaming"):
         costs = {"Seconds": run.text("seconds"), "MiB": run.text("bytes", unit=MIB)}
-        rows.append(run.row({"Rows": f"{run.notes['rows']:,}"} | costs))
+        rows.append(
+            run.row({"Rows": f"{run.notes['rows']:,}" if "rows" in run.notes else ""} | costs)
+        )
     text = (
         "An epoch of each RBM, an epoch of fine-tuning and encoding, from a memory-mapped file. "
         "Memory is the whole process's peak, without the file's pages."

@@ -1,7 +1,11 @@
-"""The newest outcome of each cell on each machine."""
+"""What the report shows of a long history: the newest of each thing, whole from one commit.
+
+A system is one machine in one setup. Nothing here joins two systems.
+"""
 
 import math
 from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,12 +14,21 @@ import pandas as pd
 
 from .wording import Row, has_value, provenance, written
 
+# The axes along which a benchmark's cells make one curve.
+CURVE_AXES = {
+    "paper.Gemm": ("n",),
+    "complexity.Shape": ("width", "batch_size"),
+    "complexity.Scaling": ("ranks",),
+    "complexity.Threads": ("threads",),
+    "complexity.Streaming": ("copies",),
+}
+
 
 @dataclass
 class Outcome:
     """What was recorded for one cell: a row for each of its series."""
 
-    machine: str
+    system: str
     benchmark: str
     params: dict[str, Any]
     rows: dict[str, Row] = field(default_factory=dict)
@@ -31,6 +44,10 @@ class Outcome:
     @property
     def setting(self) -> str:
         return ", ".join(map(str, self.params.values()))
+
+    @property
+    def commit(self) -> str | None:
+        return next((row.commit for row in self.rows.values()), None)
 
     @property
     def source(self) -> str:
@@ -49,49 +66,88 @@ class Outcome:
 
     def row(self, fields: dict[str, Any]) -> dict[str, Any]:
         """A row of a table, between where and when it was measured."""
-        return {"Machine": self.machine, **fields, "Run": self.source}
+        return {"Machine": self.system, **fields, "Run": self.source}
+
+
+def _outcomes(frame: pd.DataFrame) -> dict[tuple[str, str], dict[str, Outcome]]:
+    """By benchmark and system, and then by cell."""
+    outcomes: dict[tuple[str, str], dict[str, Outcome]] = defaultdict(dict)
+    for row in frame.itertuples():
+        by_cell = outcomes[row.benchmark, row.system]
+        if row.cell not in by_cell:
+            by_cell[row.cell] = Outcome(row.system, row.benchmark, row.params)
+        by_cell[row.cell].rows[row.series] = row
+    return outcomes
+
+
+def _units(frame: pd.DataFrame, *joined: str) -> pd.Series:
+    """Numbers what must come from one commit: on one system, a cell or a curve, with its
+    neighbours along the `joined` axes."""
+    units = {}
+    for row in frame.drop_duplicates("cell").itertuples():
+        along = (*CURVE_AXES.get(row.benchmark, ()), *joined)
+        units[row.cell] = f"{row.benchmark} {[v for k, v in row.params.items() if k not in along]}"
+    return frame.groupby([frame["system"], frame["cell"].map(units)]).ngroup()
+
+
+def _newest(frame: pd.DataFrame, units: pd.Series) -> pd.DataFrame:
+    """Each unit's rows from the newest commit that did more than skip it."""
+    commit_order = frame.groupby(["date", "commit"]).ngroup()
+    rank = commit_order + len(frame) * (frame["status"] != "skipped")
+    return frame[commit_order == rank.groupby(units).transform("max") % len(frame)]
 
 
 class Latest:
-    """For each machine and cell, the newest commit that did more than skip it."""
-
     def __init__(self, frame: pd.DataFrame) -> None:
-        frame = frame.assign(tried=frame["status"] != "skipped")
-        frame = frame.sort_values(["tried", "date", "commit"], kind="stable")
-        frame = frame.drop_duplicates(["machine", "cell", "series"], keep="last")
-        recency = frame.groupby("machine")["date"].max().sort_values(ascending=False, kind="stable")
-        self.machines: list[str] = list(recency.index)
+        """A system goes by its machine's name, and by its setup's if the machine has several."""
+        several = frame.groupby("machine")["setup"].transform("nunique") > 1
+        frame = frame.assign(
+            system=frame["machine"].mask(several, frame["machine"] + ", " + frame["setup"])
+        )
+        self._frame = frame
+        recency = frame.groupby("system")["date"].max().sort_values(ascending=False, kind="stable")
+        self.systems: list[str] = list(recency.index)
         self.benchmarks = sorted(frame["benchmark"].unique())
-        self._outcomes: dict[tuple[str, str], dict[str, Outcome]] = defaultdict(dict)
-        for row in frame.sort_index().itertuples():
-            by_cell = self._outcomes[row.benchmark, row.machine]
-            if row.cell not in by_cell:
-                by_cell[row.cell] = Outcome(row.machine, row.benchmark, row.params)
-            by_cell[row.cell].rows[row.series] = row
+        named = frame.drop_duplicates("system")
+        self.machine_of = dict(zip(named["system"], named["machine"], strict=True))
+        self.setup_of = dict(zip(named["system"], named["setup"], strict=True))
+        self._outcomes = _outcomes(_newest(frame, _units(frame)))
 
-    def all(self, benchmark: str, machine: str | None = None, **params: Any) -> list[Outcome]:
+    @cached_property
+    def on_both_devices(self) -> "Latest":
+        """For speedups: the newest commit that timed the same work on the CPU and on the GPU."""
+        frame = self._frame
+        with_card = frame.loc[(frame["device"] == "gpu") & frame["value"].notna(), "system"]
+        frame = frame[frame["system"].isin(with_card) & frame["value"].notna()]
+        units = _units(frame, "device", "launch")
+        both = frame.groupby([units, frame["commit"]])["device"].transform("nunique") == 2
+        view = copy(self)
+        view._outcomes = _outcomes(_newest(frame[both], units[both]))
+        return view
+
+    def all(self, benchmark: str, system: str | None = None, **params: Any) -> list[Outcome]:
         return [
             outcome
-            for name in (self.machines if machine is None else [machine])
+            for name in (self.systems if system is None else [system])
             for outcome in self._outcomes[benchmark, name].values()
             if params.items() <= outcome.params.items()
         ]
 
-    def measured(self, benchmark: str, machine: str | None = None, **params: Any) -> list[Outcome]:
-        return [outcome for outcome in self.all(benchmark, machine, **params) if outcome.measured]
+    def measured(self, benchmark: str, system: str | None = None, **params: Any) -> list[Outcome]:
+        return [outcome for outcome in self.all(benchmark, system, **params) if outcome.measured]
 
-    def one(self, benchmark: str, machine: str, **params: Any) -> Outcome:
+    def one(self, benchmark: str, system: str, **params: Any) -> Outcome:
         """An empty outcome if there is none."""
-        found = self.all(benchmark, machine, **params)
-        return found[0] if found else Outcome(machine, benchmark, params)
+        found = self.all(benchmark, system, **params)
+        return found[0] if found else Outcome(system, benchmark, params)
 
-    def pair(self, benchmark: str, machine: str, **params: Any) -> list[Outcome]:
-        """The CPU's and the GPU's."""
-        return [self.one(benchmark, machine, device=device, **params) for device in ("cpu", "gpu")]
+    def pair(self, benchmark: str, system: str, **params: Any) -> list[Outcome]:
+        """The CPU's and the GPU's. Only those of `on_both_devices` make a speedup."""
+        return [self.one(benchmark, system, device=device, **params) for device in ("cpu", "gpu")]
 
-    def paper_epochs(self, machine: str, network: str) -> list[Outcome]:
+    def paper_epochs(self, system: str, network: str) -> list[Outcome]:
         """The CPU's and the GPU's. The paper launched from C, which a graph is closest to."""
         as_in_paper = {"network": network, "precision": "float64", "update": "decoder"}
-        cpu, plain = self.pair("paper.Epoch", machine, launch="plain", **as_in_paper)
-        graph = self.one("paper.Epoch", machine, device="gpu", launch="graph", **as_in_paper)
+        cpu, plain = self.pair("paper.Epoch", system, launch="plain", **as_in_paper)
+        graph = self.one("paper.Epoch", system, device="gpu", launch="graph", **as_in_paper)
         return [cpu, plain if not graph.rows or (plain.measured and not graph.measured) else graph]

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -24,7 +25,7 @@ def _curves(by_network: dict[str, list[Outcome]]) -> Figure:
     figure, panels = new_figure(3.0, 1, len(by_network))
     for axes, (network, runs) in zip(panels, by_network.items(), strict=True):
         for i, run in enumerate(runs[:MAX_MACHINES]):
-            label = f"{run.machine[:24]}, {run.params['precision']}"
+            label = f"{fill(run.system, 30)}, {run.params['precision']}"
             curve = [run.value("before"), *run.notes["curve"]]
             axes.plot(curve, color=BLUE if i == 0 else None, label=label)
         errors = list(TABLES[network].errors.values())
@@ -74,14 +75,15 @@ def replication(latest: Latest) -> Section:
 def folding(latest: Latest) -> Section:
     rows = []
     for run in latest.measured("learning.Folding"):
+        counts = run.notes.get("parameters")
         for variant, name in VARIANTS.items():
             cost = {
-                "Training": f"{run.params['optimizer']}, {run.notes['epochs']} epochs",
+                "Training": f"{run.params['optimizer']}, {run.notes.get('epochs', '?')} epochs",
                 "Seconds an epoch": run.text(f"{variant}_seconds", interval=True),
                 "MiB": run.text(f"{variant}_bytes", unit=MIB),
             }
             row = {"Network": name} | (dict.fromkeys(cost, "") if variant == "pca" else cost)
-            row["Parameters"] = f"{run.notes['parameters'][variant]:,}"
+            row["Parameters"] = f"{counts[variant]:,}" if counts else ""
             rows.append(run.row(row | {"Test error": run.text(f"{variant}_error")}))
     text = (
         "MNIST in float32. All three start from one pre-training and take turns, epoch by epoch. "

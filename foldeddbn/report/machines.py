@@ -5,24 +5,32 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..data.published import HARDWARE
+from ..records.keeping import is_disturbed
 from .latest import Latest, Outcome
 from .section import Section
 
 
-def _description(machine: str, outcomes: list[Outcome]) -> dict[str, str]:
+def _description(system: str, setup: str, outcomes: list[Outcome]) -> dict[str, str]:
     facts: dict[str, Any] = {}
     for outcome in sorted(outcomes, key=lambda outcome: outcome.benchmark == "paper.Epoch"):
         if outcome.measured:
             facts |= outcome.notes.get("facts", {})
-    row = {"Machine": machine, "CPU": facts.pop("cpu", ""), "GPU": facts.pop("gpu", "none")}
+    row = {
+        "Machine": system,
+        "Setup": setup,
+        "CPU": facts.pop("cpu", ""),
+        "GPU": facts.pop("gpu", "none"),
+    }
     loaded = [f"{name.replace('_', ' ')} {value}" for name, value in facts.items() if value]
     return row | {"Loaded at run time": ", ".join(loaded)}
 
 
-def _remarks(machine: str, outcomes: list[Outcome]) -> Iterator[dict[str, str]]:
+def _remarks(system: str, outcomes: list[Outcome]) -> Iterator[dict[str, str]]:
     concerned = defaultdict(list)
     for outcome in outcomes:
         said = {("warning", text) for text in outcome.notes.get("warnings", ())}
+        if is_disturbed(outcome.notes):
+            said.add(("warning", "Other work disturbed half of the samples or more, retakes too."))
         for row in outcome.rows.values():
             if isinstance(row.reason, str):
                 said.add((row.status, row.reason))
@@ -33,16 +41,16 @@ def _remarks(machine: str, outcomes: list[Outcome]) -> Iterator[dict[str, str]]:
     for (kind, text), group in sorted(concerned.items()):
         names = ", ".join(sorted({outcome.benchmark for outcome in group}))
         cells = f"{len(group)} cells of {names}" if group[1:] else f"{names}: {group[0].setting}"
-        yield {"Machine": machine, "Kind": kind, "Benchmarks": cells, "Reason": text}
+        yield {"Machine": system, "Kind": kind, "Benchmarks": cells, "Reason": text}
 
 
 def machines(latest: Latest) -> Iterator[Section]:
     descriptions = []
     remarks: list[dict[str, str]] = []
-    for machine in latest.machines:
-        outcomes = [outcome for name in latest.benchmarks for outcome in latest.all(name, machine)]
-        descriptions.append(_description(machine, outcomes))
-        remarks += _remarks(machine, outcomes)
+    for system in latest.systems:
+        outcomes = [outcome for name in latest.benchmarks for outcome in latest.all(name, system)]
+        descriptions.append(_description(system, latest.setup_of[system], outcomes))
+        remarks += _remarks(system, outcomes)
     text = "As recorded with the results. The paper used a {CPU} and a {GPU}.".format(**HARDWARE)
     yield Section("Machines", text, descriptions)
     if remarks:

@@ -25,8 +25,8 @@ class Ratio(NamedTuple):
     source: str
 
 
-def _contests(latest: Latest, machine: str | None = None) -> list[Outcome]:
-    return [outcome for contest in CONTESTS for outcome in latest.measured(contest, machine)]
+def _contests(latest: Latest, system: str | None = None) -> list[Outcome]:
+    return [outcome for contest in CONTESTS for outcome in latest.measured(contest, system)]
 
 
 def _work(contest: Outcome) -> str:
@@ -37,32 +37,34 @@ def _work(contest: Outcome) -> str:
     return f"{work}, {params['device'].upper()} {params['precision']}"
 
 
-def _ratios(latest: Latest, machine: str) -> Iterator[Ratio]:
-    for contest in _contests(latest, machine):
+def _ratios(latest: Latest, system: str) -> Iterator[Ratio]:
+    for contest in _contests(latest, system):
         own = contest.value("foldeddbn")
         timed = [name for name in PEERS if contest.value(name) > 0]
         if own > 0 and timed:
             best = min(timed, key=contest.value)
-            share = f"{contest.rows['foldeddbn'].ceiling_share:.0%} of the GEMM rate"
+            known = contest.rows["foldeddbn"].ceiling_share
+            share = f"{known:.0%} of the GEMM rate" if known > 0 else ""
             ratio = contest.value(best) / own
             yield Ratio(_work(contest), NAMES[best], ratio, share, contest.source)
         if (ratio := contest.value("sklearn") / own) > 0:
             yield Ratio(_work(contest), NAMES["sklearn"], ratio, "", contest.source)
-    for race in latest.measured("rivals.Race", machine):
+    for race in latest.measured("rivals.Race", system):
         own = race.value("foldeddbn")
         device = race.params["device"]
-        work = f"{RACE}, {device.upper()} {race.notes['own'].split()[1]}"
+        work = f"{RACE}, {device.upper()} {race.notes.get('own', '').partition(' ')[2]}".strip()
         if (ratio := race.value("peer") / own) > 0:
-            name, precision = race.notes["peer"].split()
-            yield Ratio(work, f"{NAMES[name]}, {precision}", ratio, "", race.source)
+            name, _, precision = race.notes.get("peer", "").partition(" ")
+            peer = f"{NAMES[name]}, {precision}" if name else "the fastest peer"
+            yield Ratio(work, peer, ratio, "", race.source)
         as_in_paper = {"network": "mnist", "device": device, "precision": "float64"}
-        slow = latest.one("learning.Replicate", machine, **as_in_paper)
-        if (ratio := slow.value("seconds") / own) > 0:
+        slow = latest.one("learning.Replicate", system, **as_in_paper)
+        if (ratio := slow.value("seconds") / own) > 0 and slow.commit == race.commit:
             source = provenance([slow.rows["seconds"], race.rows["foldeddbn"]])
             yield Ratio(work, "the paper's recipe", ratio, "from two runs", source)
 
 
-def _chart(machine: str, ratios: list[Ratio]) -> Figure:
+def _chart(system: str, ratios: list[Ratio]) -> Figure:
     figure, (axes,) = new_figure(1.0 + 0.36 * len(ratios))
     places = range(len(ratios))
     values = [ratio.value for ratio in ratios]
@@ -78,33 +80,37 @@ def _chart(machine: str, ratios: list[Ratio]) -> Figure:
     axes.set_xlim(min(0.7, 0.85 * min(values)), 1.3 * max(4, *values))
     axes.grid(axis="x")
     axes.set_yticks(places, [f"{ratio.work}\nagainst {ratio.peer}" for ratio in ratios], fontsize=8)
-    axes.set(xlabel="The peer's time over ours (below 1 is a loss)", title=machine)
+    axes.set(xlabel="The peer's time over ours (below 1 is a loss)", title=system)
     axes.invert_yaxis()
     return figure
 
 
 def _times(latest: Latest) -> Iterator[dict[str, str]]:
     for contest in _contests(latest):
-        row = {"Work": _work(contest), "Rows": f"{contest.notes.get('rows', 0):,}"}
+        row = {
+            "Work": _work(contest),
+            "Rows": f"{contest.notes['rows']:,}" if "rows" in contest.notes else "",
+        }
         for series, name in NAMES.items():
             row[name] = contest.text(series, interval=True)
-            if contest.value(series) > 0:
+            if series in contest.notes.get("set_up", ()):
                 row[name] += f"\n+{contest.notes['set_up'][series]:.1f} set-up"
-        yield row | {"Machine": contest.machine}
+        yield row | {"Machine": contest.system}
     for race in latest.measured("rivals.Race"):
         row = {"Work": f"{RACE}, {race.params['device'].upper()}", "Rows": "60,000"}
         row |= dict.fromkeys(NAMES.values(), "")
         row["foldeddbn"] = race.text("foldeddbn", interval=True)
-        row[NAMES[race.notes["peer"].split()[0]]] = race.text("peer", interval=True)
-        yield row | {"Machine": race.machine}
+        if "peer" in race.notes:
+            row[NAMES[race.notes["peer"].split()[0]]] = race.text("peer", interval=True)
+        yield row | {"Machine": race.system}
 
 
 def peers(latest: Latest) -> Iterator[Section]:
-    ratios = {m: found for m in latest.machines if (found := list(_ratios(latest, m)))}
+    ratios = {m: found for m in latest.systems if (found := list(_ratios(latest, m)))}
     rows = [
         {"Work": r.work, "Peer": r.peer, "Ratio": f"{r.value:.2f}×", "Remark": r.remark}
-        | {"Machine": machine, "Run": r.source}
-        for machine, found in ratios.items()
+        | {"Machine": system, "Run": r.source}
+        for system, found in ratios.items()
         for r in found
     ]
     figures = {"peers": _chart(*next(iter(ratios.items())))} if ratios else {}

@@ -1,6 +1,7 @@
 """Sections on where an epoch's time goes, and on the rest of the default run."""
 
 import math
+from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,15 +15,23 @@ from .latest import Latest, Outcome
 from .section import Section
 from .wording import MIB, PHASES, number
 
+OTHER_WORK = {  # benchmark: what it times, and in which series
+    "paper.Rbm": ("RBM epoch", "overall"),
+    "paper.DefaultRecipe": ("100 steps of Adam", "overall"),
+    "paper.Encode": ("Encoding", "seconds"),
+    "paper.Memory": ("Peak memory", "bytes"),
+}
+
 
 def _chart(latest: Latest) -> Figure:
-    machines = latest.machines[:MAX_MACHINES]
-    figure, panels = new_figure(3 + 0.6 * len(machines), 2)
+    systems = latest.systems[:MAX_MACHINES]
+    figure, panels = new_figure(3 + 0.6 * len(systems), 2)
     for axes, (network, table) in zip(panels, TABLES.items(), strict=True):
-        lines = tables.lines(latest, network, machines)
+        lines = tables.lines(latest, network, systems)
         bars = [x for x in lines if x.platform != "Speedup" and not math.isnan(sum(x.values))]
         labels = [
-            f"{x.source[:28]} {x.platform}" + " (estimate)" * (x.status == "estimate") for x in bars
+            fill(f"{x.source} {x.platform}", 36) + " (estimate)" * (x.status == "estimate")
+            for x in bars
         ]
         seconds = np.array([x.values[:3] for x in bars])
         places = np.arange(len(bars))
@@ -70,20 +79,21 @@ def phases(latest: Latest) -> Section:
 
 
 def other_work(latest: Latest) -> Section:
-    works = {"paper.Rbm": "RBM epoch", "paper.Encode": "Encoding", "paper.Memory": "Peak memory"}
     rows = []
-    for benchmark, work in works.items():
+    for benchmark, (work, series) in OTHER_WORK.items():
         for outcome in latest.measured(benchmark):
-            (series,) = outcome.rows
             value = outcome.value(series)
-            if series == "bytes":
-                shown = f"{value / MIB:,.0f} MiB"
+            shown = f"{value / MIB:,.0f} MiB" if series == "bytes" else outcome.text(series, True)
+            remark = ""
+            if "needed" in outcome.notes:
                 remark = f"{value / outcome.notes['needed']:.2f}× data, weights and buffers"
-            else:
-                shown = outcome.text(series, interval=True)
-                pace = outcome.notes.get("rows", math.nan) / value
+            elif "rows" in outcome.notes and value > 0:
+                pace = outcome.notes["rows"] / value
                 remark = f"{_rate(outcome, series)} GFLOPS, {pace:,.0f} rows a second"
             fields = {"Work": work, "Setting": outcome.setting, "Value": shown, "Remark": remark}
             rows.append(outcome.row(fields))
-    text = "The 784 × 1000 RBM and the encoder on MNIST, in seconds, and the memory of fine-tuning."
-    return Section("Pre-training, encoding and memory", text, rows)
+    text = (
+        "Seconds on MNIST for the 784 × 1000 RBM, for the default recipe in float32 and for the "
+        "encoder, and the memory of fine-tuning."
+    )
+    return Section("Pre-training, Adam, encoding and memory", text, rows)

@@ -11,7 +11,7 @@ from .latest import Latest, Outcome
 from .section import Section
 from .wording import NOT_MEASURED, PHASES, launched, provenance
 
-LEGEND = "Seconds an epoch in float64, median. * is noisy: its 99% interval is wider than ±5%."
+LEGEND = "Seconds an epoch in float64, median. * is noisy: its 99% interval reaches past ±5%."
 
 
 @dataclass
@@ -39,7 +39,7 @@ def _line(platform: str, outcomes: list[Outcome], values: list[float], texts: li
     if not all(map(math.isnan, values)):
         statuses.discard("skipped")
     status = next(s for s in ("failed", "skipped", "estimate", "measured") if s in statuses)
-    line = Line(outcomes[0].machine, platform, values, texts, status)
+    line = Line(outcomes[0].system, platform, values, texts, status)
     if status != "skipped":
         kinds = {row.data for row in rows}
         line.hardware = " over ".join(outcome.hardware for outcome in outcomes)
@@ -50,17 +50,21 @@ def _line(platform: str, outcomes: list[Outcome], values: list[float], texts: li
     return line
 
 
-def _machine_lines(cpu: Outcome, gpu: Outcome, intervals: bool = False) -> list[Line]:
+def _system_lines(
+    newest: list[Outcome], paired: list[Outcome], intervals: bool = False
+) -> list[Line]:
+    """Each holds the CPU's outcome and the GPU's. The speedup is that of the `paired` ones."""
     found = []
-    for platform, outcome in (("CPU", cpu), ("GPU", gpu)):
+    for platform, outcome in zip(("CPU", "GPU"), newest, strict=True):
         texts = [outcome.text(phase, intervals) for phase in PHASES]
         found.append(_line(platform, [outcome], list(map(outcome.value, PHASES)), texts))
+    cpu, gpu = paired
     ratios = [cpu.value(phase) / gpu.value(phase) for phase in PHASES]
     texts = [NOT_MEASURED if math.isnan(ratio) else f"{ratio:.2f}" for ratio in ratios]
     return [*found, _line("Speedup", [gpu, cpu], ratios, texts)]
 
 
-def lines(latest: Latest, network: str, machines: list[str], intervals: bool = False) -> list[Line]:
+def lines(latest: Latest, network: str, systems: list[str], intervals: bool = False) -> list[Line]:
     found = []
     for platform, values in TABLES[network].rows.items():
         texts = [f"{value:.{2 if platform == 'Speedup' else 4}f}" for value in values]
@@ -68,9 +72,9 @@ def lines(latest: Latest, network: str, machines: list[str], intervals: bool = F
         line = Line("paper", platform, values, texts, "published", hardware, "real")
         line.remarks = "published"
         found.append(line)
-    for machine in machines:
-        cpu, gpu = latest.paper_epochs(machine, network)
-        found += _machine_lines(cpu, gpu, intervals)
+    for system in systems:
+        paired = latest.on_both_devices.paper_epochs(system, network)
+        found += _system_lines(latest.paper_epochs(system, network), paired, intervals)
     return found
 
 
@@ -81,27 +85,37 @@ def paper_table(network: str, table: list[Line]) -> Section:
 
 def own_network(latest: Latest, benchmark: str) -> Section:
     rows = []
-    for machine in dict.fromkeys(outcome.machine for outcome in latest.all(benchmark)):
+    for system in dict.fromkeys(outcome.system for outcome in latest.all(benchmark)):
         for precision in ("float64", "float32"):
-            cpu, gpu = latest.pair(benchmark, machine, precision=precision)
-            for line in _machine_lines(cpu, gpu):
-                rows.append({"Source": machine, "Precision": precision} | line.for_reading())
+            paired = latest.on_both_devices.pair(benchmark, system, precision=precision)
+            for line in _system_lines(latest.pair(benchmark, system, precision=precision), paired):
+                rows.append({"Source": system, "Precision": precision} | line.for_reading())
     name = benchmark.removeprefix("custom.")
     text = "Seconds an epoch with the paper's update"
-    if measured := latest.measured(benchmark):
+    if measured := [outcome for outcome in latest.measured(benchmark) if "sizes" in outcome.notes]:
         name = "-".join(map(str, measured[0].notes["sizes"]))
         text += ", for {rows:,} rows in batches of {batch_size}".format(**measured[0].notes)
     return Section(f"Your network: {name}", f"{text}.", rows)
 
 
-def as_csv(table: list[Line]) -> str:
+def as_csv(table: list[Line], latest: Latest) -> str:
     def inert(text: str) -> str:  # a spreadsheet would take these for the start of a formula
         return re.sub(r"^(?=[=+\-@\t\r])", "'", text)
 
-    rows = [
-        [inert(x.source), x.platform, *x.values, x.status, x.data, x.commit, x.launch]
-        for x in table
+    rows = []
+    for x in table:
+        machine = inert(latest.machine_of.get(x.source, x.source))
+        setup = inert(latest.setup_of.get(x.source, ""))
+        rows.append([machine, x.platform, *x.values, x.status, x.data, x.commit, x.launch, setup])
+    columns = [
+        "source",
+        "platform",
+        *PHASES.values(),
+        "status",
+        "data",
+        "commit",
+        "launch",
+        "setup",
     ]
-    columns = ["source", "platform", *PHASES.values(), "status", "data", "commit", "launch"]
     frame = pd.DataFrame(rows, columns=columns)
     return str(frame.to_csv(index=False, float_format="%.6g", lineterminator="\n"))

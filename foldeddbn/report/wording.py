@@ -39,6 +39,7 @@ def provenance(rows: Iterable[Row | None]) -> str:
     commits = sorted({row.commit[:8] for row in used})
     flags = {
         "different commits": len(commits) > 1,
+        "disturbed": any(row.disturbed for row in used),
         "estimate": any(row.status == "estimate" for row in used),
         "stand-in data": any(row.data == "stand-in" for row in used),
         "plain launches": any(launched(row) == "plain" and row.device == "gpu" for row in used),

@@ -7,6 +7,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from ..data.published import TABLES
+from ..files import replacing
 from ..records.load import load_results
 from . import learning, tables
 from .claims import claims
@@ -30,7 +31,7 @@ def _page(latest: Latest, own_networks: list[Section]) -> dict[str, bytes]:
     """The page and its figures, by file name."""
     sections = [claims(latest), products(latest)]
     for network in TABLES:
-        lines = tables.lines(latest, network, latest.machines, intervals=True)
+        lines = tables.lines(latest, network, latest.systems, intervals=True)
         sections.append(tables.paper_table(network, lines))
     sections += [*own_networks, phases(latest), other_work(latest)]
     sections += [learning.replication(latest), learning.folding(latest), learning.best(latest)]
@@ -43,7 +44,8 @@ def _page(latest: Latest, own_networks: list[Section]) -> dict[str, bytes]:
         images[name] = base64.b64encode(svg).decode()
         if name == "figure4":
             files |= {"figure4.svg": svg, "figure4.pdf": rendered(figure, "pdf")}
-    page = filled("page.html", sections=sections, images=images, machines=len(latest.machines))
+    count = len(set(latest.machine_of.values()))
+    page = filled("page.html", sections=sections, images=images, machines=count)
     return files | {"index.html": page.encode()}
 
 
@@ -54,13 +56,14 @@ def write_report(results: Path, out: Path, machine: str | None = None) -> str:
         latest = Latest(load_results(results))
     finally:
         gc.enable()
-    shown = [machine] if machine in latest.machines else latest.machines[:MAX_MACHINES]
+    shown = [system for system in latest.systems if latest.machine_of[system] == machine]
+    shown = shown or latest.systems[:MAX_MACHINES]
     texts = {}
     printed = []
     for network, published in TABLES.items():
-        lines = tables.lines(latest, network, latest.machines)
+        lines = tables.lines(latest, network, latest.systems)
         table = tables.paper_table(network, lines)
-        texts[f"{published.file}.csv"] = tables.as_csv(lines)
+        texts[f"{published.file}.csv"] = tables.as_csv(lines, latest)
         texts[f"{published.file}.md"] = filled("table.md", table=table)
         texts[f"{published.file}.tex"] = filled("table.tex", table=table, title=published.title)
         printed.append(tables.paper_table(network, tables.lines(latest, network, shown)))
@@ -74,6 +77,7 @@ def write_report(results: Path, out: Path, machine: str | None = None) -> str:
         files = _page(latest, own_networks)
     out.mkdir(parents=True, exist_ok=True)
     for name, content in (files | {name: text.encode() for name, text in texts.items()}).items():
-        (out / name).write_bytes(content)
+        with replacing(out / name) as draft:
+            draft.write_bytes(content)
     summary = map(_for_terminal, printed + own_networks)
     return "\n".join([*summary, tables.LEGEND, f"The report: {out / 'index.html'}"])

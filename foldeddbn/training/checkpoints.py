@@ -18,6 +18,8 @@ class History:
     pretrained: bool = False
     held_out: list[float] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)  # in each stage, over all resumptions
+    busy_seconds: float = 0  # what other work took of the cores during those seconds
+    origins: list[str] = field(default_factory=list)  # each `Job.origin` that spent some of them
 
 
 def save_checkpoint(path: Path, run: Run, best: Network, history: History) -> None:

@@ -15,6 +15,7 @@ from ..core.rbm import Pretraining, pretraining_epochs
 from ..core.recipes import Recipe
 from ..core.trainer import Run, Trainer
 from ..errors import UserError
+from ..host.load import Load
 from ..rows import Rows
 from .checkpoints import History, load_checkpoint, save_checkpoint
 
@@ -33,6 +34,7 @@ class Job:
     held_out: Rows | None = None
     patience: int | None = None  # epochs without a new best held-out error
     checkpoint: Path | None = None
+    origin: str = ""  # the commit, where the time is to be recorded
 
     def __post_init__(self) -> None:
         identity = self._identity()
@@ -84,14 +86,17 @@ class Job:
     def train(self, report: Report = lambda *_: None) -> Run:
         """Run to the end. After each epoch, call `report`."""
         history = self.history
-        began = time.perf_counter()
+        load = Load()
 
         def after_epoch(trainer: Trainer, stage: str, earlier: int) -> None:
-            nonlocal began
-            history.seconds[stage] = history.seconds.get(stage, 0) + time.perf_counter() - began
+            nonlocal load
+            seconds = time.perf_counter() - load.began
+            history.seconds[stage] = history.seconds.get(stage, 0) + seconds
+            history.busy_seconds += load.seconds()
+            history.origins = sorted({*history.origins, self.origin})
             self._save(trainer.snapshot)
             report(self, trainer.stage, earlier + len(trainer.errors), trainer.errors[-1])
-            began = time.perf_counter()
+            load = Load()
 
         if not history.pretrained:
             rbm = None

@@ -22,7 +22,7 @@ from foldeddbn.core.finetuning import FineTuner
 from foldeddbn.core.rbm import RBM, Pretraining
 from foldeddbn.errors import UnavailableError
 from foldeddbn.host import cards
-from foldeddbn.measure import CheckError, checks, products
+from foldeddbn.measure import CheckError, checks, products, step_checks
 from foldeddbn.measure.epochs import fine_tuning
 from foldeddbn.measure.options import Options
 from foldeddbn.measure.workloads import Workload
@@ -88,9 +88,9 @@ def test_each_precision_passes_its_checks(gpu, precision):
     )
     checks.check_backend(backend)
     for update in ("decoder", "exact", "unfolded"):
-        checks.check_step(work.tuner(backend, update), backend.clock())
+        step_checks.check_step(work.tuner(backend, update), backend.clock())
     net, rows = work.start(backend)
-    checks.check_step(RBM(backend, Run(net), rows, Pretraining(), 0))
+    step_checks.check_step(RBM(backend, Run(net), rows, Pretraining(), 0))
     checks.check_precision(backend)
     assert backend.describe()["launched"] == "graph"
 
@@ -101,7 +101,7 @@ def test_each_phase_gets_its_own_time_and_overall_has_no_marks(stand_in, monkeyp
     monkeypatch.setattr(checks, "check_clock", lambda backend: 1.0)
     monkeypatch.setattr(fake_cuda, "clock", lambda: card.products + card.events / 1000)
     card, work = fake_cuda.card, Workload.of_noise((20, 10, 3), 8, 30)
-    series = fine_tuning(work, open_backend("gpu", "float32", "graph"), "decoder", Options()).series
+    series = fine_tuning(work, open_backend("gpu"), "decoder", Options(samples=7)).series
     steps, products = 4, {"fp": 4, "bp": 3, "wu": 2 + 4}
     for phase, count in products.items():
         assert series[phase] == pytest.approx([steps * (count + 0.001)] * 7)
@@ -210,7 +210,7 @@ def test_a_plain_step_builds_its_arguments_once(stand_in, monkeypatch):
 
 
 def test_figure_4_replays_products_of_exactly_its_size(stand_in):
-    result = products.gemm(91, "gpu", "float32", Options(quick=True))
+    result = products.gemm([91], "gpu", "float32", Options(quick=True))[0]
     assert stand_in.shapes[-1] == (91, 91, 91) and result.facts["launched"] == "graph"
 
 

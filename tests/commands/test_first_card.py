@@ -100,7 +100,7 @@ def test_a_failing_precision_stops_only_itself(project):
     assert "Some benchmarks failed" in project.foldeddbn("gpu-suite", "--offline", expect=1)
     frame = load_results(project.path / ".asv/gpu-suite/results").query("device == 'gpu'")
     statuses = frame.groupby("precision")["status"].agg(set).to_dict()
-    assert statuses.pop("float64") == {"failed"} and list(statuses.values()) == [{"measured"}] * 3
+    assert statuses.pop("float64") == {"failed"} and list(statuses.values()) == [{"measured"}]
     with zipfile.ZipFile(project.path / "gpu-results.zip") as archive:
         assert b"Traceback" in archive.read("logs/asv.log")
 

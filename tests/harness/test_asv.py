@@ -85,7 +85,8 @@ def test_results_from_a_copy_without_git_come_home(project, tmp_path):
     project.asv("run", "-b", "Toy.*(plain|long)", cwd=away, FOLDEDDBN_FULL="1")
     project.asv("run", *PLAIN)
     archive = shutil.make_archive(tmp_path / "r", "zip", away / "results")
-    assert merge(tmp_path / archive, project.path / "results") == 2  # both series of "plain"
+    counts = merge(tmp_path / archive, project.path / "results")
+    assert (counts["added"], counts["refused"]) == (2, 2)  # both series of "long", and of "plain"
     toy = project.toy().query("status == 'measured'")
     assert toy["commit"].to_dict() == {"plain": project.first, "long": project.first}
     assert "Couldn't find" not in project.asv("publish")
@@ -94,15 +95,15 @@ def test_results_from_a_copy_without_git_come_home(project, tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
-def test_reproduce_continues_after_ctrl_c(project):
-    for name in ("paper", "complexity", "learning", "rivals"):
-        (project.path / f"benchmarks/{name}.py").unlink()
-    (project.path / "benchmarks/toy.py").write_text(TOY.replace('"broken")}', ")}"))
+@pytest.mark.parametrize("first_fails", [False, True])
+def test_reproduce_continues_after_ctrl_c(project, first_fails):
+    project.only_toy()
+    (project.path / "foldeddbn/toy.py").write_text("FP = 3\n")
     line = [sys.executable, "-m", "foldeddbn", "reproduce", "--offline"]
     with subprocess.Popen(
         line,
         cwd=project.path,
-        env=project.env,
+        env=project.env | {"TOY_FAIL": "plain" if first_fails else ""},
         stdout=subprocess.PIPE,
         text=True,
         start_new_session=True,
@@ -112,9 +113,12 @@ def test_reproduce_continues_after_ctrl_c(project):
         os.killpg(first.pid, signal.SIGINT)
         first.communicate()
     assert first.returncode == 130
+    if first_fails:  # it is tried again, and not forgotten
+        assert "Some benchmarks failed" in project.run(*line, expect=1, TOY_FAIL="plain")
+        return
     output = project.run(*line)
     assert "1 of 2 groups are done" in output and "Table IV" in output
-    assert project.log.read_text().split().count("absent") == 1
+    assert project.log.read_text().split().count("plain") == 1
     assert project.toy().loc["plain", "dirty"]
 
 
@@ -123,7 +127,7 @@ def test_a_wheel_times_a_users_network_in_an_empty_folder(project, tmp_path):
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(installed := tmp_path / "site")
     (empty := tmp_path / "empty").mkdir()
     env = project.env | {"PYTHONPATH": str(installed)}
-    done = command("reproduce", "--layers", "40,20,5", "--batch-size", "500", cwd=empty, env=env)
+    done = command("reproduce", "--layers", "40,20,5", "--batch-size", "2500", cwd=empty, env=env)
     assert done.returncode == 0 and "Your network: 40-20-5" in done.stdout, (
         done.stdout + done.stderr
     )

@@ -5,12 +5,13 @@ import time
 import numpy as np
 import pytest
 
+from foldeddbn import Recipe
 from foldeddbn.backends import open_backend
 from foldeddbn.backends.cpu import backend as cpu
 from foldeddbn.backends.cpu import kernels as cpu_kernels
 from foldeddbn.errors import UnavailableError
 from foldeddbn.host import conditions
-from foldeddbn.measure import CheckError, checks, epochs, products, sampling
+from foldeddbn.measure import CheckError, checks, epochs, products, sampling, step_checks
 from foldeddbn.measure.options import Options
 from foldeddbn.measure.workloads import Workload
 
@@ -48,8 +49,8 @@ def test_one_wrong_element_of_a_product_is_caught(monkeypatch):
         out[-1, -1] += len(out) == 91
 
     monkeypatch.setattr(cpu.CpuBackend, "library_product", faulty)
-    with pytest.raises(CheckError, match="The product"):
-        products.gemm(91, "cpu", "float32", Options())
+    sound, wrong = products.gemm([64, 91], "cpu", "float32", Options(quick=True))
+    assert isinstance(wrong, CheckError) and "The product" in str(wrong) and sound.series["seconds"]
 
 
 def test_an_unsynchronised_clock_is_caught(monkeypatch):
@@ -74,23 +75,63 @@ def test_a_check_that_compares_nothing_fails():
 
 
 def test_products_too_large_or_too_slow_are_skipped(monkeypatch):
-    with pytest.raises(UnavailableError, match="GiB"):
-        products.gemm(10**6, "cpu", "float64", Options())
     monkeypatch.setattr(products, "LONGEST", 0)
-    with pytest.raises(UnavailableError, match="--full"):
-        products.gemm(64, "cpu", "float64", Options())
-    assert len(products.gemm(64, "cpu", "float64", Options(full=True)).series["seconds"]) >= 7
+    slow, large = products.gemm([64, 10**6], "cpu", "float64", Options())
+    assert isinstance(large, UnavailableError) and "GiB" in str(large) and "--full" in str(slow)
+    assert len(products.gemm([64], "cpu", "float64", Options(full=True))[0].series["seconds"]) >= 7
 
 
-def test_sampling_goes_on_while_the_interval_is_wide(monkeypatch):
-    times = iter([1.0] * 7 + [2, 0.5] + [1.0] * 99)
-    monkeypatch.setattr(sampling, "timed", lambda *_: next(times))
-    steady, scattered = (len(sampling.sample(None, None, 1.0, Options())) for _ in range(2))
-    assert steady == 7 < scattered < 20
+RECIPES = {
+    "adam": Recipe(batch_size=20, weight_decay=0.1),
+    "momentum": Recipe(1, 20, "sgd", momentum=0.9, weight_decay=0.1),
+}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("optimizer", RECIPES)
+def test_each_optimizer_passes_its_check(engine, optimizer, dtype):
+    tuner = WORK.tuner(open_backend(dtype=dtype, **engine), "exact", RECIPES[optimizer])
+    step_checks.check_step(tuner)
+    assert not any(tuner.backend.download(moment).any() for moment in tuner.optimizer.moments)
+
+
+@pytest.mark.parametrize("fault", ["does nothing", "forgets a moment", "ignores its moments"])
+@pytest.mark.parametrize("optimizer", RECIPES)
+def test_a_faulty_optimizer_is_caught(optimizer, fault, monkeypatch):
+    kernel = getattr(cpu_kernels, optimizer)
+
+    def faulty(w, g, moment, *rest):
+        if fault == "ignores its moments":
+            moment[...] = 0
+        if fault != "does nothing":
+            kernel(w, g, moment.copy() if fault == "forgets a moment" else moment, *rest)
+
+    monkeypatch.setattr(cpu_kernels, optimizer, faulty)
+    with pytest.raises(CheckError):
+        WORK.check(open_backend(), RECIPES[optimizer])
+
+
+def test_the_default_recipe_gets_no_time_without_adam(monkeypatch):
+    monkeypatch.setattr(Workload, "of_paper", lambda name: WORK)
+    assert min(epochs.default_recipe("cpu", Options()).series["wu"]) > 0
+    monkeypatch.setattr(cpu_kernels, "adam", lambda *_: None)
+    with pytest.raises(CheckError):
+        epochs.default_recipe("cpu", Options())
+
+
+def test_a_feed_that_never_moves_on_is_caught(monkeypatch):
+    steps = cpu.CpuFeed.steps
+    monkeypatch.setattr(
+        cpu.CpuFeed, "steps", lambda feed, order, plan: steps(feed, order % 20, plan)
+    )
+    with pytest.raises(CheckError, match="second batch"):
+        epochs.fine_tuning(WORK, open_backend(), "decoder", Options())
 
 
 def test_warnings_give_the_number_and_the_remedy(monkeypatch):
     monkeypatch.setattr(conditions, "get_host_cpu_features", lambda: {"avx512f": True})
-    busy, kernel = conditions.warnings({"blas": "openblas", "blas_kernel": "Haswell"}, 1.5)
-    assert "1.5 cores" in busy and "256-bit" in kernel and "OPENBLAS_CORETYPE" in kernel
+    busy, kernel = conditions.warnings(
+        {"blas": "openblas", "blas_kernel": "Haswell", "threads": 999}, 99.5
+    )
+    assert "99.5 cores" in busy and "256-bit" in kernel and "OPENBLAS_CORETYPE" in kernel
     assert conditions.warnings({"blas": "openblas", "blas_kernel": "SkylakeX"}, 0) == []

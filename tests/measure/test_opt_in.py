@@ -9,6 +9,8 @@ from benchmarks.peers import contests, race
 from conftest import pixels
 from foldeddbn.core.finetuning import FineTuner
 from foldeddbn.data import paper, warps
+from foldeddbn.host import revision
+from foldeddbn.host.load import Load
 from foldeddbn.measure import learning, memory, replication, sampling
 from foldeddbn.measure.options import Options
 
@@ -75,7 +77,7 @@ def hoarding(function):
 def test_memory_that_training_takes_for_a_moment_is_counted(measure, monkeypatch):
     measure()  # compiles
     (usual,) = measure().series["bytes"]
-    monkeypatch.setattr(FineTuner, "result", hoarding(FineTuner.result))
+    monkeypatch.setattr(FineTuner, "assemble", hoarding(FineTuner.assemble))
     (more,) = measure().series["bytes"]
     assert more - usual == pytest.approx(HOARD, rel=0.1)
 
@@ -104,3 +106,16 @@ def test_a_race_that_misses_the_error_has_no_time(monkeypatch):
     assert result.notes["errors"]["peer"] == pytest.approx(
         result.notes["errors"]["foldeddbn"], rel=0.1
     )
+
+
+def test_a_replication_keeps_its_load_and_commit_with_its_time(tmp_path, monkeypatch):
+    def run(commit, busy_cores):
+        monkeypatch.setattr(revision, "current", lambda: revision.Revision(commit * 40, 0, False))
+        monkeypatch.setattr(
+            Load, "seconds", lambda own: busy_cores * (time.perf_counter() - own.began)
+        )
+        return replication.replicate("mnist", "cpu", "float32", Options(checkpoints=str(tmp_path)))
+
+    trained, again, later = run("a", 1.5), run("a", 0), run("b", 0)
+    assert again.notes["busy_cores"] == trained.notes["busy_cores"] == pytest.approx(1.5, rel=0.3)
+    assert "seconds" not in later.series and "at aaaaaaaa" in later.notes["skipped"]["seconds"]

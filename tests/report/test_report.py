@@ -4,15 +4,17 @@ import csv
 import io
 import math
 import re
+import shutil
 
 import pytest
 
 from benchmarks import complexity, learning, paper
-from conftest import ROOT
+from conftest import ROOT, command
 from foldeddbn.report import load_results
 from foldeddbn.report.claims import claims
 from foldeddbn.report.complexity import complexity as complexity_sections
 from foldeddbn.report.latest import Latest
+from foldeddbn.report.products import figure4
 from foldeddbn.report.write import write_report
 from invented import epochs, gemm, record
 
@@ -86,18 +88,90 @@ def test_verdicts_follow_the_results(tmp_path):
     assert found[4:] == ["differs", "holds", "not comparable", "not comparable"]
 
 
-def test_mixed_commits_estimates_and_stand_ins_are_said(tmp_path):
-    record(tmp_path, "m", 1, epochs(mnist_cpu=8, mnist_gpu=1))
+MNIST = "GPU speedup on fine-tuning, MNIST"
+
+
+def test_a_speedup_never_joins_two_commits_or_setups(tmp_path):
+    record(tmp_path / "r", "m", 1, epochs(mnist_cpu=8, mnist_gpu=1, olivetti_gpu=1))
+    record(tmp_path / "r", "m", 2, epochs(mnist_cpu=20, olivetti_cpu=30))
+    record(tmp_path / "r", "m", 2, epochs(olivetti_gpu=2), setup="other")
+    write_report(tmp_path / "r", tmp_path)
+    found = {
+        (name, row["setup"], row["platform"]): (row["Overall"], row["commit"][:8])
+        for name in ("table3", "table4")
+        for row in csv.DictReader(io.StringIO((tmp_path / f"{name}.csv").read_text()))
+        if row["source"] == "m" and row["Overall"]
+    }
+    assert found == {
+        ("table3", "py", "CPU"): ("20", "00000002"),
+        ("table3", "py", "GPU"): ("1", "00000001"),
+        ("table3", "py", "Speedup"): ("8", "00000001"),
+        ("table4", "py", "CPU"): ("30", "00000002"),
+        ("table4", "py", "GPU"): ("1", "00000001"),
+        ("table4", "other", "GPU"): ("2", "00000002"),
+    }
+
+
+def test_a_row_borrows_no_phase_from_an_older_commit(tmp_path):
+    record(tmp_path, "m", 1, epochs(mnist_cpu=8))
+    whole = epochs(mnist_cpu=9)[paper.Epoch]
+    record(
+        tmp_path, "m", 2, {paper.Epoch: lambda s, cell: whole(s, cell) if s == "fp" else math.nan}
+    )
+    cpu, _ = Latest(load_results(tmp_path)).paper_epochs("m", "mnist")
+    assert cpu.value("fp") == 9 and math.isnan(cpu.value("overall"))
+
+
+def test_a_curve_borrows_no_point_and_marks_a_disturbed_one(tmp_path):
+    def small(series, cell):
+        return gemm(series, cell) if cell["n"] < 200 and cell["device"] == "cpu" else math.nan
+
+    record(tmp_path, "m", 1, {paper.Gemm: gemm})
     record(
         tmp_path,
         "m",
         2,
-        epochs(mnist_cpu=9),
-        lambda cell: {"status": "estimate", "data": "stand-in"},
+        {paper.Gemm: small},
+        lambda c: {"taken": 7, "disturbed": 4 * (c["n"] == 91)},
     )
-    value, verdict, basis = verdicts(tmp_path)["GPU speedup on fine-tuning, MNIST"]
-    assert (value, verdict) == ("9.0×", "not tested")
-    assert basis.endswith("00000001, 00000002, different commits, estimate, stand-in data")
+    (axes,) = figure4(Latest(load_results(tmp_path))).axes
+    drawn = {line.get_label(): list(line.get_xdata()) for line in axes.lines}
+    assert drawn["CPU, double"] == [64, 91, 128, 181] and len(drawn["GPU, double"]) == 17
+    assert drawn["disturbed by other work"] == [91]
+
+
+@pytest.mark.parametrize(
+    ("note", "reason"),
+    [
+        ({"status": "estimate"}, "needs a full run"),
+        ({"dirty": True}, "needs a clean tree"),
+        ({"facts": {"threads": 1, "usable_cores": 8}}, "needs all 8 cores, and had 1"),
+    ],
+)
+def test_a_verdict_needs_a_clean_tree_and_all_the_cores(note, reason, tmp_path):
+    record(tmp_path, "m", 1, epochs(mnist_cpu=9, mnist_gpu=1), lambda cell: note)
+    value, verdict, basis = verdicts(tmp_path)[MNIST]
+    assert (value, verdict) == ("9.0×", "not tested") and basis.startswith(reason)
+
+
+@pytest.mark.parametrize(
+    ("interval", "noisy"), [((0.96, 1.04), False), ((0.99, 1.07), True), ((0.93, 1), True)]
+)
+def test_the_star_marks_an_interval_that_reaches_past_five_percent(interval, noisy, tmp_path):
+    record(tmp_path, "m", 1, epochs(mnist_cpu=8), interval=interval)
+    cpu, _ = Latest(load_results(tmp_path)).paper_epochs("m", "mnist")
+    assert cpu.text("overall") == "8.000" + "*" * noisy
+
+
+def test_results_without_notes_make_a_report(tmp_path):
+    shutil.copytree(
+        ROOT / "results", tmp_path / "results", ignore=shutil.ignore_patterns("*.sidecar")
+    )
+    done = command("report", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    page = re.sub("base64,[^ ]*", "", (tmp_path / "plots/index.html").read_text())
+    assert "measured" in {row["status"] for row in table(tmp_path / "plots", "table3.csv").values()}
+    assert not re.search(r"\bnan\b", page)
 
 
 def test_the_cost_model_recovers_a_known_law(tmp_path):
@@ -118,6 +192,7 @@ def test_the_cost_model_recovers_a_known_law(tmp_path):
             "batch_size": cell["batch_size"],
             "rows": 2000,
             "ceiling": 1e11,
+            "flops": {},
         }
 
     record(tmp_path, "m", 1, {complexity.Shape: seconds}, note)

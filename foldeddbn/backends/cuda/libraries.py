@@ -33,6 +33,11 @@ def load_cupy() -> Any:
     try:
         cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
+        if cards.gpus() and not cupy.cuda.runtime.driverGetVersion():
+            raise UnavailableError(
+                "The GPU cannot be used, as the driver's libcuda is not found: add its folder to "
+                "LD_LIBRARY_PATH, or start the container with `--gpus all`."
+            ) from error
         if "cudaErrorInsufficientDriver" in str(error):
             raise _unavailable("CuPy's CUDA is newer than the driver") from error
         raise UnavailableError(f"No NVIDIA GPU can be used here ({error}).") from error

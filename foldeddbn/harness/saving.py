@@ -1,0 +1,164 @@
+"""What a run keeps. asv's object holds this run's values alone, and `records.keeping` adds them
+to the file as it is at that moment."""
+
+import json
+import os
+import tempfile
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.commands import find, run
+from asv.console import log
+from asv.results import Results
+
+from ..host import revision
+from ..measure.options import Options
+from ..records import asv_json, index, keeping, locks, sidecar
+from ..records.result import Entry, Params, Result
+from .benchmark import SELECTED
+from .environment import Installed
+from .wrapping import Original, wrapping
+
+KEPT = "Kept what was stored"
+
+
+@dataclass
+class Request:
+    """What this asv command was asked, and what it has saved in earlier rounds."""
+
+    append: bool = False
+    skip_values: bool = False
+    skip_failures: bool = False
+    saved: dict[Path, set[tuple[str, Params]]] = field(default_factory=dict)
+
+
+REQUEST = Request()
+
+
+@wrapping(Results, "load_data")
+def _start_empty(load: Original, results: Any, folder: str) -> None:
+    results.path = Path(folder, results._filename)
+    results.notes = {}
+
+
+def _still_to_run(benchmarks: Any, path: Path | None) -> Any:
+    """asv's --skip-existing goes by benchmark, and so would skip cells that never ran."""
+    if not (path and path.exists() and (REQUEST.skip_values or REQUEST.skip_failures)):
+        return benchmarks
+    stored = Result.read(path).series
+    left = benchmarks.filter_out(())
+    for name, benchmark in benchmarks.items():
+        if name in stored and stored[name].about["version"] == benchmark["version"]:
+            cells = list(product(*benchmark["params"]))
+            left.benchmark_selection[name] = []
+            for i in benchmarks.benchmark_selection[name]:
+                entry = stored[name].entries.get(cells[i], Entry())
+                done = REQUEST.skip_values and entry.has_value and not entry.note.get("dirty")
+                earlier_round = (name, cells[i]) in REQUEST.saved.get(path, ())
+                if earlier_round or not (done or (REQUEST.skip_failures and entry.failed)):
+                    left.benchmark_selection[name].append(i)
+            if not left.benchmark_selection[name]:
+                del left[name]
+    return left
+
+
+def _selected_cells(benchmarks: Any) -> list[str]:
+    keys = []
+    for name, benchmark in benchmarks.items():
+        cells = list(product(*benchmark["params"]))
+        for i in benchmarks.benchmark_selection[name] or ():
+            keys.append(sidecar.key(name.rpartition(".")[0], cells[i]))
+    return keys
+
+
+def _problems(measured: list[dict[str, Any]], samples: int) -> set[str]:
+    problems = set()
+    for item in measured:
+        note = item["note"]
+        problems |= {*note.get("warnings", ()), *note.get("skipped", {}).values()}
+        if note["status"] == "failed":
+            problems.add(f"{item['key']}: {note['reason']}")
+        if samples and any(len(taken) != samples for taken in item.get("series", {}).values()):
+            problems.add(f"{item['key']} ignores -a repeat, and takes its own number of samples.")
+    return problems
+
+
+@wrapping(run, "run_benchmarks")
+@wrapping(find, "run_benchmarks")
+def _measure(measure: Original, benchmarks: Any, env: Any, results: Any, **arguments: Any) -> Any:
+    benchmarks = _still_to_run(benchmarks, getattr(results, "path", None))
+    attributes = arguments.get("extra_params") or {}
+    repeat = attributes.get("repeat", 0)
+    samples = repeat if isinstance(repeat, int) else repeat[0]  # of (least, most, seconds)
+    for benchmark in benchmarks.values():
+        benchmark["timeout"] = attributes.get("timeout", benchmark.get("timeout"))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, SELECTED).write_text(json.dumps(_selected_cells(benchmarks)))
+        os.environ.update(
+            replace(Options.from_environment(), notes=folder, samples=samples).environment()
+        )
+        measure(benchmarks, env, results=results, **arguments | {"record_samples": True})
+        files = [path for path in Path(folder).iterdir() if path.name != SELECTED]
+        measured = [json.loads(path.read_text()) for path in files]
+    if isinstance(env, Installed):
+        dirty = getattr(revision.current(), "dirty", None)
+    else:  # the project comes from a commit, but asv always takes benchmarks/ from the tree
+        dirty = revision.changed("benchmarks")
+    results.notes = {item["key"]: item["note"] | {"dirty": dirty} for item in measured}
+    results.benchmarks = benchmarks
+    for problem in sorted(_problems(measured, samples)):
+        log.warning(problem)
+    return results
+
+
+def _as_result(save: Original, results: Any) -> Result:
+    with tempfile.TemporaryDirectory() as scratch:
+        save(results, scratch)
+        result = Result.read(Path(scratch, results._filename), results.notes)
+    result.header["params"]["setup"] = results.env_name  # or asv's site would average the setups
+    return result
+
+
+@wrapping(Results, "save")
+def _save(save: Original, results: Any, folder: str) -> None:
+    path = Path(folder, results._filename)
+    with locks.writing(Path(folder)):
+        if not hasattr(results, "path"):  # `asv rm` has loaded it, and taken benchmarks out
+            stored = Result.read(path)
+            left = results.get_all_result_keys()
+            stored.series = {name: stored.series[name] for name in stored.series if name in left}
+            stored.write(path)
+            return
+        new = _as_result(save, results)
+        stored = Result.read(path) if path.exists() else Result(new.header)
+        ran = {(name, cell) for name in new.series for cell in new.series[name].entries}
+        earlier = REQUEST.saved.setdefault(path, set())
+        counts = keeping.add(stored, new, newer=True, pool=ran if REQUEST.append else earlier)
+        earlier |= {(name, cell) for name, cell in ran if new.series[name].entries[cell].has_value}
+        if counts["added"]:
+            stored.write(path)
+        if hasattr(results, "benchmarks"):
+            results.benchmarks.save()  # `asv find` would leave its results unlisted
+    if counts["refused"]:
+        log.warning(
+            f"{KEPT} for {counts['refused']} values: this run's failed, or had a dirty tree, "
+            "stand-in data or a disturbance that those did not. `asv rm` removes a result."
+        )
+
+
+@wrapping(Results, "rm")
+def _remove_sidecar_too(remove: Original, results: Any, folder: str) -> None:
+    remove(results, folder)
+    Path(folder, results._filename).with_suffix(sidecar.SUFFIX).unlink(missing_ok=True)
+
+
+@wrapping(util, "write_json")
+def _write_whole(write: Original, path: str, content: Any, *version: int, **how: Any) -> None:
+    """asv writes in place, so a full disk would leave no result readable."""
+    if Path(path).name in (index.NAME, "machine.json"):
+        asv_json.write_json(Path(path), content, *version)
+    else:
+        write(path, content, *version, **how)

@@ -1,0 +1,30 @@
+"""How the plugin gets between asv and one of its own functions."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from asv import util
+
+from ..errors import UserError
+
+Original = Callable[..., Any]
+
+
+def wrapping(owner: Any, name: str) -> Callable[[Original], Original]:
+    """Replace `owner.name` by the decorated function, which gets the original first."""
+
+    def install(wrapper: Original) -> Original:
+        original = getattr(owner, name)
+
+        @wraps(original)
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return wrapper(original, *args, **kwargs)
+            except UserError as error:
+                raise util.UserError(str(error)) from error
+
+        setattr(owner, name, staticmethod(wrapped) if hasattr(original, "__self__") else wrapped)
+        return wrapper
+
+    return install

@@ -1,0 +1,46 @@
+"""Whose a result is: a machine's, in one setup, at one commit.
+
+A setup is what a run really loaded. Its name is that of asv's environment, so two setups on one
+machine and commit are two files.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from .asv_json import read_json
+
+HARDWARE = ("cpu", "generation", "arch", "num_cpu", "gpu")
+
+
+def as_folder(machine: str) -> str:
+    return re.sub(r'[\\/:*?"|\x00-\x1f]|^\.+', "_", machine)
+
+
+def setup_name(asked_for: str, loaded: dict[str, Any]) -> str:
+    """`asked_for` is asv's name for the Python and the matrix. The hash covers all the rest."""
+    digest = hashlib.sha256(json.dumps([asked_for, loaded], sort_keys=True).encode()).hexdigest()
+    parts = (asked_for, loaded["blas"], loaded["blas_kernel"], f"{loaded['threads']}t", digest[:6])
+    return "-".join(as_folder(part) for part in parts if part)
+
+
+def read_machine(folder: Path) -> dict[str, Any]:
+    return read_json(folder / "machine.json", "asv's description of a machine", 1)
+
+
+def require_same_hardware(
+    folder: Path, described: dict[str, Any], remedy: str, keys: Sequence[str] = HARDWARE
+) -> None:
+    """What only one of the two descriptions says cannot tell them apart."""
+    known = read_machine(folder) if (folder / "machine.json").exists() else {}
+    differences = [
+        f"{key} {known[key]}, not {described[key]}"
+        for key in keys
+        if key in known and key in described and known[key] != described[key]
+    ]
+    if differences:
+        raise UserError(f"{folder} belongs to other hardware ({'; '.join(differences)}): {remedy}")
