@@ -86,6 +86,11 @@ class Installed(Identified, ExistingEnvironment):
     def find_executable(self, executable: str) -> str:
         return str(self._executable)
 
+    def run(self, args: list[str], **kwargs: Any) -> Any:
+        """On this tree's package, whose commit is recorded, even if another copy is installed."""
+        variables = {**kwargs.pop("env", os.environ), **importing_from(revision.PACKAGE.parent)}
+        return super().run(args, env=variables, **kwargs)
+
 
 class Checkout(Identified):
     """The project is pure Python, so a commit runs from asv's checkout of it, with no build.

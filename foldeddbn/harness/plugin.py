@@ -25,7 +25,7 @@ from ..host import cards, revision
 from ..measure.options import Options
 from ..records import index, locks
 from . import machine, publishing, saving
-from .environment import BY_TYPE, Installed, importing_from
+from .environment import BY_TYPE, Installed
 from .stamped import without_git
 from .wrapping import Original, wrapping
 
@@ -101,7 +101,6 @@ def _run(run: Original, conf: Any, **arguments: Any) -> Any:
         if without_git(conf):
             if not (revision.current() or Options.from_environment().quick):
                 raise UserError(revision.UNKNOWN)
-            os.environ.update(importing_from(revision.PACKAGE.parent))
             arguments |= {"env_spec": ["existing:same"], "set_commit_hash": "HEAD"}
         return run(conf, **arguments)
 

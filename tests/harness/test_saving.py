@@ -35,7 +35,7 @@ def test_nothing_worse_replaces_a_clean_value(project):
     assert "Kept" in project.asv("run", *PLAIN, expect=2, TOY_FAIL="plain")
     assert "Kept" in project.asv("run", *PLAIN, TOY_DATA="stand-in", TOY_SCALE="7")
     (project.path / "foldeddbn/toy.py").write_text("FP = 9\n")
-    assert "Kept" in project.asv("run", *PLAIN, *EXISTING, PYTHONPATH=str(project.path))
+    assert "Kept" in project.asv("run", *PLAIN, *EXISTING)
     assert contents(project.path / "results") == before
     project.asv("run", *PLAIN, TOY_SCALE="3")
     assert round(project.toy().loc["plain", "value"]) == 6

@@ -1,0 +1,89 @@
+"""How steady the suite is on this machine. Each trial measures HEAD in a scratch clone.
+
+python tests/trials.py disturbance             Figure 4, quiet and beside a busy loop
+python tests/trials.py regressions BENCHMARKS  `asv continuous`, with and without a slower BP
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from foldeddbn.report import load_results
+
+BUSY = """
+import time
+while True:
+    end = time.monotonic() + 1
+    while time.monotonic() < end: pass
+    time.sleep(3)
+"""
+PHASES = "        return forward_propagation, back_propagation, weight_update\n"
+SLOWER = """        def slower() -> None:
+            from time import perf_counter
+
+            began = perf_counter()
+            back_propagation()
+            end = began + 1.2 * (perf_counter() - began)
+            while perf_counter() < end:
+                pass
+
+        return forward_propagation, slower, weight_update
+"""
+
+
+def asv(clone, *args):
+    shutil.rmtree(clone / "results", ignore_errors=True)
+    line = [sys.executable, "-m", "asv", *args]
+    return subprocess.run(line, cwd=clone, capture_output=True, text=True).stdout
+
+
+def sweep(clone):
+    asv(clone, "run", "-b", "paper.Gemm.*cpu")
+    return load_results(clone / "results").query("status == 'measured'").set_index("cell")
+
+
+def disturbance(clone):
+    quiet = sweep(clone)
+    with subprocess.Popen([sys.executable, "-c", BUSY]) as loop:
+        try:
+            busy = sweep(clone)
+        finally:
+            loop.kill()
+    busy["gap"] = busy["gflops"] / quiet["gflops"] - 1
+    print(busy[["gflops", "gap", "retakes", "disturbed"]].to_string())
+    unmarked = busy.loc[~busy["disturbed"], "gap"].abs()
+    print(f"{len(quiet)} points when quiet, and {len(busy)} when busy.")
+    print(f"{busy['disturbed'].sum()} are marked, and the rest are within {unmarked.max():.1%}.")
+
+
+def regressions(clone, benchmarks):
+    commit = [
+        "git",
+        "-c",
+        "user.name=trial",
+        "-c",
+        "user.email=",
+        "commit",
+        "--allow-empty",
+        "-qam",
+    ]
+    source = clone / "foldeddbn/core/finetuning.py"
+    for change, text, runs in (("No change", PHASES, 10), ("BP 20% slower", SLOWER, 5)):
+        assert PHASES in source.read_text()
+        source.write_text(source.read_text().replace(PHASES, text))
+        subprocess.run([*commit, change], cwd=clone, check=True)
+        for _ in range(runs):
+            output = asv(clone, "continuous", "-b", benchmarks, "HEAD~1", "HEAD")
+            assert "SIGNIFICANTLY" in output, output
+            flags = re.findall(r"(?m)^\| [-+] .*\| +([\d.]+) +\| \S+track_(\w+)", output)
+            print(f"{change}: {flags or 'nothing flagged'}", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(["git", "clone", "-q", Path(__file__).parents[1], scratch], check=True)
+        trial = {"disturbance": disturbance, "regressions": regressions}[sys.argv[1]]
+        trial(Path(scratch), *sys.argv[2:])
