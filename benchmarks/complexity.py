@@ -9,6 +9,9 @@ COUNTS = (1, 2, 4, 8, 16, 32, 64)
 
 
 class Shape(Benchmark):
+    """2000 rows through networks of several widths and batch sizes."""
+
+    title = "Epoch by shape"
     version = "1"
     axes = {"width": WIDTHS, "batch_size": (25, 50, 100, 250, 1000), "device": DEVICES}
     series = PHASES
@@ -16,6 +19,9 @@ class Shape(Benchmark):
 
 
 class Threads(Benchmark):
+    """Two steps of MNIST's network."""
+
+    title = "Epoch by threads"
     version = "1"
     axes = {"threads": COUNTS}
     series = PHASES
@@ -23,6 +29,9 @@ class Threads(Benchmark):
 
 
 class Streaming(Benchmark):
+    """Pre-training, fine-tuning and encoding from a memory-mapped file."""
+
+    title = "Streaming a file"
     version = "1"
     axes = {"copies": (1, 10)}
     series = {"seconds": "seconds", "bytes": "bytes"}
@@ -30,6 +39,9 @@ class Streaming(Benchmark):
 
 
 class Scaling(Benchmark):
+    """Ten steps shared among MPI ranks, with one batch (strong) or one each (weak)."""
+
+    title = "Epoch by ranks"
     version = "1"
     axes = {"mode": ("strong", "weak"), "ranks": COUNTS, "device": DEVICES}
     series = PHASES | {"communication": "seconds"}

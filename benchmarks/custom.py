@@ -13,6 +13,8 @@ def _define(name: str, network: dict[str, Any]) -> type:
     """Only the network that `reproduce --layers` has just described can run."""
     members = {
         "__module__": __name__,
+        "title": f"Your network {name.removeprefix('Net_')}",
+        "source": "# Timed as Tables III and IV are, by\nfoldeddbn reproduce --layers ...",
         "version": "1",
         "axes": {"device": DEVICES, "precision": PAPER_PRECISIONS},
         "series": PHASES,

@@ -8,6 +8,9 @@ from . import DEVICES, NETWORKS, PAPER_PRECISIONS, call
 
 
 class Replicate(Benchmark):
+    """Pre-training and fine-tuning as in the paper."""
+
+    title = "The paper's 200 epochs"
     version = "1"
     timeout = 7 * 24 * 3600
     axes = {"network": NETWORKS, "device": DEVICES, "precision": PAPER_PRECISIONS}
@@ -20,6 +23,9 @@ class Replicate(Benchmark):
 
 
 class Folding(Benchmark):
+    """Three networks from one pre-training, beside PCA."""
+
+    title = "Folded against unfolded"
     version = "1"
     axes = {"optimizer": ("sgd", "adam")}
     series = {"pca_error": "error"} | {
@@ -32,6 +38,9 @@ class Folding(Benchmark):
 
 
 class Best(Benchmark):
+    """The best recipe that we know for MNIST's folded network."""
+
+    title = "Lowest test error"
     version = "1"
     axes = {"device": DEVICES}
     series = {"error": "error", "seconds": "seconds"}

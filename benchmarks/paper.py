@@ -21,6 +21,9 @@ def _tier(cell: dict[str, Any]) -> str:
 
 
 class Gemm(Benchmark):
+    """One product of two n by n matrices, through the matrix library."""
+
+    title = "Figure 4, matrix product"
     version = "1"
     axes = {"n": HALF_OCTAVES, "device": DEVICES, "precision": PRECISIONS}
     series = {"seconds": "seconds"}
@@ -33,6 +36,9 @@ class Gemm(Benchmark):
 
 
 class Epoch(Benchmark):
+    """A whole epoch of fine-tuning from seeded weights, and its three phases."""
+
+    title = "Tables III and IV"
     version = "1"
     axes = {
         "network": NETWORKS,
@@ -50,6 +56,9 @@ class Epoch(Benchmark):
 
 
 class Rbm(Benchmark):
+    """An epoch of MNIST's first layer, 784 by 1000, in batches of 100."""
+
+    title = "Pre-training epoch"
     version = "1"
     axes = {"device": DEVICES, "precision": PRECISIONS, "launch": LAUNCHES}
     series = {"overall": "seconds"}
@@ -59,6 +68,9 @@ class Rbm(Benchmark):
 
 
 class DefaultRecipe(Benchmark):
+    """100 steps of Recipe(), with Adam, on MNIST in float32."""
+
+    title = "Default recipe"
     version = "1"
     axes = {"device": DEVICES}
     series = PHASES
@@ -67,6 +79,9 @@ class DefaultRecipe(Benchmark):
 
 
 class Encode(Benchmark):
+    """The codes of MNIST's 60,000 training images."""
+
+    title = "Encoding"
     version = "1"
     axes = {"device": DEVICES, "precision": PAPER_PRECISIONS}
     series = {"seconds": "seconds"}
@@ -75,6 +90,9 @@ class Encode(Benchmark):
 
 
 class Memory(Benchmark):
+    """What fine-tuning holds beyond the interpreter."""
+
+    title = "Peak memory"
     version = "1"
     axes = {"network": NETWORKS, "precision": PAPER_PRECISIONS}
     series = {"bytes": "bytes"}
@@ -86,6 +104,7 @@ class Memory(Benchmark):
 class Relative(Benchmark):
     """For catching regressions on a machine whose speed drifts."""
 
+    title = "Phase over a fixed product"
     version = "1"
     axes = {"network": ("mnist",)}
     series = dict.fromkeys(("fp", "bp", "wu"), "yardsticks")

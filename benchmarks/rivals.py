@@ -8,6 +8,9 @@ IMPLEMENTATIONS = dict.fromkeys(("foldeddbn", "numpy", "torch", "torch_compile",
 
 
 class EpochContest(Benchmark):
+    """SGD with the exact gradient."""
+
+    title = "Peers, fine-tuning"
     version = "1"
     axes = {"network": NETWORKS, "device": DEVICES, "precision": PRECISIONS}
     series = IMPLEMENTATIONS
@@ -16,6 +19,9 @@ class EpochContest(Benchmark):
 
 
 class RbmContest(Benchmark):
+    """CD-1 on MNIST's first layer."""
+
+    title = "Peers, pre-training"
     version = "1"
     axes = {"device": DEVICES, "precision": PRECISIONS}
     series = IMPLEMENTATIONS | {"sklearn": "seconds"}
@@ -24,6 +30,9 @@ class RbmContest(Benchmark):
 
 
 class GemmContest(Benchmark):
+    """Square products on the GPU."""
+
+    title = "Peers, matrix product"
     version = "1"
     axes = {"n": (1024, 4096, 8192), "device": ("gpu",), "precision": PAPER_PRECISIONS}
     series = {"foldeddbn": "seconds", "torch": "seconds"}
@@ -33,6 +42,7 @@ class GemmContest(Benchmark):
 class Race(Benchmark):
     """From raw MNIST to the paper's final training error."""
 
+    title = "Race to the paper's error"
     version = "1"
     axes = {"device": DEVICES}
     series = {"foldeddbn": "seconds", "peer": "seconds"}

@@ -35,6 +35,28 @@ def _sizes(layers: str) -> list[int]:
     return [int(part) for part in parts]
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        from .host import revision
+
+        code = revision.current()
+        commit = f" ({code.commit[:8]}{', dirty' if code.dirty else ''})" if code else ""
+        print(f"foldeddbn {version('foldeddbn')}{commit}")
+        raise typer.Exit
+
+
+VERSION = Option(
+    "--version", help="Show it, and the commit.", callback=_show_version, is_eager=True
+)
+
+
+@app.callback()
+def _before_any_command(version: Annotated[bool, VERSION] = False) -> None:
+    pass
+
+
 @app.command()
 @with_file_options
 def reproduce(
@@ -43,6 +65,7 @@ def reproduce(
     full: Annotated[bool, Option("--full", help="No time budgets, and every benchmark.")] = False,
     offline: Offline = False,
     out: Out = Path(),
+    only: Annotated[list[str] | None, Option(help="figure4, table3 or table4. Repeatable.")] = None,
     archive: Annotated[Path | None, Option(help="Also pack results and logs in a .zip.")] = None,
     layers: Annotated[str | None, Option(help=OWN_LAYERS)] = None,
     batch_size: Annotated[int | None, Option(min=1, help="For it. [default: 100]")] = None,
@@ -55,10 +78,10 @@ def reproduce(
         raise UserError("Choose one of --quick and --full.")
     if layers is None and (data or batch_size):
         raise UserError("--data and --batch-size describe your own network: add --layers.")
-    if layers is not None and archive:
-        raise UserError("--archive packs a run of the paper's benchmarks: leave out --layers.")
+    if layers is not None and (archive or only):
+        raise UserError("--only and --archive are for the paper's benchmarks: leave out --layers.")
     if layers is None:
-        benchmarking.reproduce(out, quick, full, offline, archive)
+        benchmarking.reproduce(out, quick, full, offline, only or [], archive)
     else:
         benchmarking.own_network(out, quick, _sizes(layers), batch_size or 100, data, reading)
 
@@ -110,11 +133,18 @@ def merge(
 def report(
     results: Annotated[Path, Option(metavar="DIR")] = Path("results"),
     out: Annotated[Path, Option(metavar="DIR")] = Path("plots"),
+    machine: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this. Repeatable.")
+    ] = None,
 ) -> None:
     """Make the figures, tables and page from existing results."""
+    from .harness.machine import describe
+    from .records.index import or_estimates
     from .report.write import write_report
 
-    print(write_report(results, out))
+    if (shown := or_estimates(results)) != results:
+        print(f"{results} holds no results, so these are the estimates in {shown}.")
+    print(write_report(shown, out, describe()["machine"], machine or ()))
 
 
 @app.command()

@@ -131,25 +131,18 @@ def command(*args, launcher=(), **options):
 
 
 @pytest.fixture
-def browser(tmp_path):
-    """The DOM of a folder's index.html after its scripts have run, with no host but loopback."""
+def page():
+    """A tab in Chromium, which can reach no host but loopback."""
     chromium = shutil.which("chromium") or shutil.which("google-chrome")
     if not chromium:
         pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
 
-    def render(folder, serve=False):
-        flags = [
-            "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-            "--disable-background-networking", "--disable-component-update",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1200,4000",
-            f"--user-data-dir={tmp_path / 'profile'}", "--virtual-time-budget=5000", "--dump-dom",
-        ]  # fmt: skip
-        flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        with served(folder) as address:
-            url = address if serve else (folder / "index.html").as_uri()
-            return subprocess.check_output([chromium, *flags, url], text=True, timeout=120)
-
-    return render
+    flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        yield browser.new_page()
+        browser.close()
 
 
 @contextmanager

@@ -53,7 +53,8 @@ def disturbance(clone):
         finally:
             loop.kill()
     busy["gap"] = busy["gflops"] / quiet["gflops"] - 1
-    print(busy[["gflops", "gap", "retakes", "disturbed"]].to_string())
+    busy["gap when quiet"] = sweep(clone)["gflops"] / quiet["gflops"] - 1  # the machine's own drift
+    print(busy[["gflops", "gap", "gap when quiet", "retakes", "disturbed"]].to_string())
     unmarked = busy.loc[~busy["disturbed"], "gap"].abs()
     print(f"{len(quiet)} points when quiet, and {len(busy)} when busy.")
     print(f"{busy['disturbed'].sum()} are marked, and the rest are within {unmarked.max():.1%}.")

@@ -40,7 +40,6 @@ jobs:
         with:
           python-version: "3.11"
       - run: python run.py asv publish
-      - run: python run.py report --out html/report
       - uses: actions/upload-pages-artifact@v3
         with:
           path: html

@@ -19,7 +19,7 @@ from foldeddbn.measure.workloads import Workload
 from foldeddbn.rows import Array
 
 from .contests import seconds
-from .peer import LIBRARIES, Peer, open_peer
+from .peer import LIBRARIES, Peer, open_peer, peer_version
 
 SEEDS = range(5)
 HEAT_ROWS = 3000
@@ -106,4 +106,5 @@ def race(device: str) -> Measurement:
             result.failed[name] = f"The median error was {np.median(reached):.3f}."
     result.notes = {"data": "real", "own": own, "peer": peer, "heat": heat}
     result.notes |= {"left_out": failed, "errors": errors}
+    result.notes["versions"] = {"peer": peer_version(peer.split()[0])}
     return result

@@ -13,6 +13,7 @@ import numpy as np
 from ..core.network import floats_in_memory
 from ..data import paper
 from ..data.file_options import FileOptions
+from ..data.published import TABLES
 from ..data.user_files import read_data
 from ..errors import UnavailableError, UserError, require_choice, require_memory
 from ..files import require_writable
@@ -76,13 +77,28 @@ def prepare_data(offline: bool) -> None:
             print(f"{name} is not in {paper.folder()}, so its timings use stand-in images.")
 
 
-def reproduce(out: Path, quick: bool, full: bool, offline: bool, archive: Path | None) -> None:
+def _part_of_paper(benchmark: Benchmark, cell: Cell) -> str:
+    """Which figure or table a cell is for, if any."""
+    if benchmark.tier(cell) == DEFAULT and benchmark.suite() == "paper.Gemm":
+        return "figure4"
+    in_a_table = benchmark.suite() == "paper.Epoch" and cell["precision"] == "float64"
+    return TABLES[cell["network"]].file if in_a_table and benchmark.tier(cell) == DEFAULT else ""
+
+
+def reproduce(
+    out: Path, quick: bool, full: bool, offline: bool, only: list[str], archive: Path | None
+) -> None:
+    for part in only:
+        require_choice("--only", part, ("figure4", "table3", "table4"))
     if archive:
         require_writable(archive)
     driver = _driver(out, quick, full)
-    prepare_data(offline)
+    if set(only) != {"figure4"}:
+        prepare_data(offline)
 
     def wanted(benchmark: Benchmark, cell: Cell) -> bool:
+        if only and _part_of_paper(benchmark, cell) not in only:
+            return False
         if not quick:
             return driver.options.full or benchmark.tier(cell) == DEFAULT
         if benchmark.tier(cell) != DEFAULT or (cell.get("device") == "gpu" and not cards.gpus()):

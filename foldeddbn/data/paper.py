@@ -12,7 +12,6 @@ from platformdirs import user_cache_path
 from ..core.recipes import Recipe
 from ..errors import UnavailableError, UserError, require_choice
 from ..rows import Array
-from .faces import extend
 from .idx import read_idx
 
 MNIST_MIRRORS = (
@@ -89,6 +88,8 @@ def load(name: str, split: str = "train") -> Array:
     if name == "mnist":
         X = _read(MNIST[split])
     else:
+        from .faces import extend
+
         X = extend(_read(FACES)[slice(300) if split == "train" else slice(300, None)])
     return X[np.random.default_rng(0).permutation(len(X))] if split == "train" else X
 

@@ -2,10 +2,12 @@
 series, so this module stays light, and only the first of those processes measures."""
 
 import hashlib
+import inspect
 import json
 import math
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,12 @@ from ..records.index import DEFAULT, NEVER, OPT_IN
 __all__ = ["DEFAULT", "NEVER", "OPT_IN", "SELECTED", "Benchmark", "Cell", "possible"]
 
 Cell = dict[str, Any]  # one value on each axis of a benchmark
+SERIES_NAMES = {
+    "fp": "forward propagation", "bp": "back-propagation", "wu": "weight update",
+    "before": "error before", "after": "error after", "test": "test error", "bytes": "memory",
+    "torch": "PyTorch", "torch_compile": "torch.compile", "jax": "JAX", "numpy": "NumPy",
+    "sklearn": "scikit-learn", "peer": "fastest peer",
+}  # fmt: skip
 SELECTED = "selected"  # the file among the notes that lists this run's cells
 
 
@@ -31,6 +39,8 @@ class Benchmark:
     axes: Mapping[str, Sequence[Any]]
     series: Mapping[str, str]  # name: unit
     version: str
+    title = ""  # its plain name, on the site and in the report
+    source = ""  # what the site shows, by default the class
     timeout = 4 * 3600
     rough_seconds = 10  # for a cell on two CPU cores. It only weighs the progress bar.
     measure: Callable[..., Any]  # from a cell's values and `options`, by name, to a Measurement
@@ -46,10 +56,20 @@ class Benchmark:
         cls.params = [list(values) for values in cls.axes.values()]  # type: ignore[attr-defined]
         cls.param_names = list(cls.axes)  # type: ignore[attr-defined]
         tiers = "".join(cls().tier(cell) if possible(cell) else NEVER for cell in cls.cells())
+        title = cls.title or cls.__name__
         for name, unit in cls.series.items():
             track = _tracker(name)
-            vars(track).update(unit=unit, tiers=tiers, less_is_better=True)
+            track.__qualname__ = f"track_{name}"  # or asv shows its source inside a class
+            label = SERIES_NAMES.get(name, name.replace("_", " "))
+            vars(track).update(unit=unit, tiers=tiers, title=title)
+            vars(track)["pretty_name"] = f"{title}: {label}" if len(cls.series) > 1 else title
+            vars(track)["pretty_source"] = cls._source()
             setattr(cls, f"track_{name}", track)
+
+    @classmethod
+    @cache
+    def _source(cls) -> str:
+        return cls.source or inspect.getsource(cls)
 
     @classmethod
     def suite(cls) -> str:

@@ -24,7 +24,7 @@ from ..records import locks
 from . import machine
 from .environment import importing_from
 from .groups import Group
-from .publishing import require_replaceable
+from .publishing import SHALLOW, require_replaceable
 from .saving import KEPT
 
 Progressed = Callable[[Group, bool], None]  # with whether that group passed
@@ -78,8 +78,8 @@ class Driver:
             log.write(done.stdout)
         if done.returncode not in (0, 2):
             raise UserError(f"asv {args[0]} failed:\n{done.stdout[-2000:]}")
-        if kept := re.search(f"{KEPT}.*", done.stdout):
-            self.console.print(kept[0])
+        for message in re.findall(f"(?:{KEPT}|{SHALLOW}).*", done.stdout):
+            self.console.print(message)
         return done.returncode == 0
 
     def _ledger(self, todo: Sequence[Group]) -> Path:

@@ -63,12 +63,12 @@ def _own_environment_for(find: Original, conf: Any, python: str) -> Any:
 
 
 @contextmanager
-def _measuring(conf: Any, arguments: dict[str, Any]) -> Iterator[None]:
+def _measuring(conf: Any, arguments: dict[str, Any], comparing: bool) -> Iterator[None]:
     """Sets the options for asv's processes, and keeps other runs out of the folder."""
     options = Options.from_environment()
     quick = options.quick or arguments.get("quick", False)
     if quick:  # asv would save over real results
-        conf.results_dir = str(Path(conf.results_dir).with_name("quick") / "results")
+        conf.results_dir = str(index.for_estimates(Path(conf.results_dir)))
     machine.require_own_folder(Path(conf.results_dir), arguments.get("machine"))
     work = Path(conf.env_dir).resolve().parent
     with locks.acquire(work / "asv.lock", log.warning):
@@ -76,9 +76,15 @@ def _measuring(conf: Any, arguments: dict[str, Any]) -> Iterator[None]:
         networks: dict[str, Any] = {n: {} for n in index.users_networks(Path(conf.results_dir))}
         networks |= json.loads(options.networks)
         options = replace(options, quick=quick, networks=json.dumps(networks))
-        options = replace(options, checkpoints=str(work / "checkpoints"))
+        options = replace(options, checkpoints=str(work / "checkpoints"), comparing=comparing)
         os.environ.update(options.environment() | cards.SAME_ORDER)
         yield
+    if quick:
+        folder = os.path.relpath(conf.results_dir)
+        log.info(
+            f"These estimates are in {folder}, apart from real results. To see them: "
+            f"foldeddbn report --results {folder} --out {Path(folder).with_name('plots')}"
+        )
 
 
 @wrapping(Run, "run")
@@ -97,7 +103,7 @@ def _run(run: Original, conf: Any, **arguments: Any) -> Any:
     saving.REQUEST.append = arguments.get("append_samples", False)
     saving.REQUEST.skip_values = arguments.pop("skip_successful", False)
     saving.REQUEST.skip_failures = arguments.pop("skip_failed", False)
-    with _measuring(conf, arguments):
+    with _measuring(conf, arguments, comparing=isinstance(arguments.get("range_spec"), list)):
         if without_git(conf):
             if not (revision.current() or Options.from_environment().quick):
                 raise UserError(revision.UNKNOWN)
@@ -107,7 +113,7 @@ def _run(run: Original, conf: Any, **arguments: Any) -> Any:
 
 @wrapping(Find, "run")
 def _find(find: Original, conf: Any, *span_and_benchmark: str, **arguments: Any) -> Any:
-    with _measuring(conf, arguments):
+    with _measuring(conf, arguments, comparing=True):
         return find(conf, *span_and_benchmark, **arguments)
 
 

@@ -20,6 +20,7 @@ from ..records import asv_json, index, keeping, locks, sidecar
 from ..records.result import Entry, Params, Result
 from .benchmark import SELECTED
 from .environment import Installed
+from .output import summarise
 from .wrapping import Original, wrapping
 
 KEPT = "Kept what was stored"
@@ -74,18 +75,6 @@ def _selected_cells(benchmarks: Any) -> list[str]:
     return keys
 
 
-def _problems(measured: list[dict[str, Any]], samples: int) -> set[str]:
-    problems = set()
-    for item in measured:
-        note = item["note"]
-        problems |= {*note.get("warnings", ()), *note.get("skipped", {}).values()}
-        if note["status"] == "failed":
-            problems.add(f"{item['key']}: {note['reason']}")
-        if samples and any(len(taken) != samples for taken in item.get("series", {}).values()):
-            problems.add(f"{item['key']} ignores -a repeat, and takes its own number of samples.")
-    return problems
-
-
 @wrapping(run, "run_benchmarks")
 @wrapping(find, "run_benchmarks")
 def _measure(measure: Original, benchmarks: Any, env: Any, results: Any, **arguments: Any) -> Any:
@@ -109,8 +98,7 @@ def _measure(measure: Original, benchmarks: Any, env: Any, results: Any, **argum
         dirty = revision.changed("benchmarks")
     results.notes = {item["key"]: item["note"] | {"dirty": dirty} for item in measured}
     results.benchmarks = benchmarks
-    for problem in sorted(_problems(measured, samples)):
-        log.warning(problem)
+    summarise(measured, samples)
     return results
 
 

@@ -28,17 +28,7 @@ QUICK_ROWS = 1000  # of an epoch, for an estimate
 QUICK_SECONDS = 0.05  # a fast device takes more rows, or an epoch's start-up would be scaled up too
 SWEEP_ROWS = 2000
 RECIPE_ROWS = 12_800  # a hundred steps
-EPOCHS_SECONDS = 80  # for all samples of a cell
-
-
-def _enough(epochs: list[float], options: Options) -> bool:
-    """The usual number of samples, or three where another would overrun the budget."""
-    if len(epochs) >= options.least_samples:
-        return True
-    if len(epochs) < 3:
-        return False
-    budgeted = not (options.full or options.samples)
-    return options.late() or (budgeted and sum(epochs) + min(epochs) > EPOCHS_SECONDS)
+TABLE_SECONDS, OTHER_SECONDS = 80, 20  # for all samples of a cell
 
 
 def time_epochs(
@@ -75,7 +65,10 @@ def time_epochs(
         return [*laps, epoch(None) if clock and overall_apart else overall]
 
     samples: list[list[float]] = []
-    while not _enough([seconds[-1] for seconds in samples], options):
+    budget = TABLE_SECONDS if phases and backend.precision == "float64" else OTHER_SECONDS
+    while len(samples) < options.least_samples:
+        if options.cut_short([seconds[-1] for seconds in samples], budget):
+            break
         ceiling.take()
         samples.append(watch.take(sample, counts))
     columns = (to_whole_epoch * np.transpose(samples)).tolist()

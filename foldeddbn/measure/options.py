@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ class Options:
     opt_in: bool = False  # the opt-in cells alone
     deadline: float = math.inf  # by `time.time`: no cell starts later
     quick: bool = False  # estimates
+    comparing: bool = False  # commits, which takes the usual samples however long they last
     samples: int = 0  # exactly this many, from asv's `-a repeat`
     data: str = ""  # the data folder
     mpiexec: str = ""  # a command that ends before the number of ranks, such as "srun -n"
@@ -43,6 +45,13 @@ class Options:
 
     def late(self) -> bool:
         return time.time() > self.deadline
+
+    def cut_short(self, seconds: Sequence[float], budget: float) -> bool:
+        """Whether samples that took these `seconds` must do, as another would overrun."""
+        if len(seconds) < 3:
+            return False
+        budgeted = not (self.full or self.comparing or self.samples)
+        return self.late() or (budgeted and sum(seconds) + min(seconds) > budget)
 
     @property
     def least_samples(self) -> int:

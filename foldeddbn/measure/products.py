@@ -48,7 +48,10 @@ def _checked_sampler(backend: Backend, n: int, rate: float, watch: Watch) -> Sam
 def gemm(
     n: Sequence[int], device: str, precision: str, options: Options
 ) -> list[Measurement | Exception]:
-    """Every size in `n` at once. One that is skipped or wrong has its error in its place."""
+    """Every size in `n` at once. One that is skipped or wrong has its error in its place.
+
+    The best rate so far predicts the next size's time, so a moment's other work skips none.
+    """
     backend = open_backend(device, precision)
     rate = check_backend(backend)
     watch = Watch(backend, options)
@@ -57,6 +60,7 @@ def gemm(
     for size in n:
         try:
             samplers[size] = _checked_sampler(backend, size, rate, watch)
+            rate = max(rate, 2 * size**3 * _repeats(size) / samplers[size].warm_seconds)
         except (UnavailableError, CheckError) as error:
             outcomes[size] = error.with_traceback(None)  # which would hold on to its matrices
     take_in_turn(list(samplers.values()))

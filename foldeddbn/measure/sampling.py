@@ -15,6 +15,7 @@ from .options import Options
 
 TIGHT = 0.02  # the interval's half-width over the median, at which sampling stops
 BUDGET = 1.5  # seconds for all samples of a short benchmark
+LONG_BUDGET = 8  # seconds for all samples of a long one
 SHORTEST = 0.1  # seconds for one sample: enough to see other work in the system's ticks
 RETAKE_SECONDS = 40  # for one cell, or one sweep
 LONGEST_WAIT = 2  # seconds, for other work to end before a retake
@@ -78,6 +79,7 @@ class Sampler:
         if warm_seconds < SHORTEST / 3:
             warm_seconds = timed(backend, work, 3)
         self.watch = watch
+        self.warm_seconds = warm_seconds
         self.number = max(1, round(SHORTEST / warm_seconds))
         self._time = partial(timed, backend, work, self.number)
         self.samples: list[float] = []
@@ -90,7 +92,7 @@ class Sampler:
         """Past the least number, sampling goes on until the median is tight or time is up."""
         options = self.watch.options
         if len(self.samples) < options.least_samples:
-            return options.late() and len(self.samples) >= 3
+            return options.cut_short(self.samples, LONG_BUDGET)
         if options.quick or options.samples or self.number * sum(self.samples) > BUDGET:
             return True
         median, stats = compute_stats(self.samples, 1)
@@ -116,7 +118,7 @@ class Ceiling:
         self.flops: list[float] = []
 
     def take(self) -> None:
-        number = max(2, round(0.01 / timed(self.backend, self._multiply)))
+        number = max(1, round(0.05 / timed(self.backend, self._multiply)))
         self.flops.append(2 * CEILING_SIZE**3 / timed(self.backend, self._multiply, number))
         settle()
 

@@ -18,7 +18,7 @@ HARDWARE = ("cpu", "generation", "arch", "num_cpu", "gpu")
 
 
 def as_folder(machine: str) -> str:
-    return re.sub(r'[\\/:*?"|\x00-\x1f]|^\.+', "_", machine)
+    return re.sub(r'[\\/:*?"<>|\x00-\x1f]|^\.+', "_", machine)
 
 
 def setup_name(asked_for: str, loaded: dict[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from ast import literal_eval
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
 from os import PathLike
@@ -15,15 +15,15 @@ import pandas as pd
 from ..errors import UserError
 from ..files import reading
 from . import identity, index, sidecar
-from .asv_json import read_result
+from .history import Stored, read_all, read_unless_superseded
 from .keeping import is_disturbed
 
 NOISY = 0.05  # how far from the median either end of the interval may lie
 AXES = ("n", "network", "device", "precision", "update", "launch")  # always columns
 COLUMNS = (
     "machine", "setup", "commit", "date", "benchmark", "series", "cell", "params", "value", "low",
-    "high", "unit", "samples", "count", "status", "reason", "data", "dirty", "flops", "ceiling",
-    "retakes", "disturbed", "notes",
+    "high", "unit", "samples", "sample_count", "status", "reason", "data", "dirty", "flops",
+    "ceiling", "retakes", "disturbed", "title", "measured_at", "notes",
 )  # fmt: skip
 
 
@@ -35,8 +35,7 @@ def _cells(suite: str, names: tuple[str, ...], *axes: tuple[str, ...]) -> list[t
     ]
 
 
-def _records(path: Path, benchmarks: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
-    result = read_result(path)
+def _records(path: Path, result: Stored, benchmarks: Stored) -> Iterator[tuple[Any, ...]]:
     notes = sidecar.read(path)
     by_series: dict[str, list[str]] = {}
     for key in notes:
@@ -74,7 +73,7 @@ def _records(path: Path, benchmarks: dict[str, Any]) -> Iterator[tuple[Any, ...]
                 *origin, suite, series, key, params, value, lows[i], highs[i], benchmark["unit"],
                 samples[i], counts[i], status, reason, note.get("data"), note.get("dirty"),
                 note.get("flops", {}).get(series), note.get("ceiling"), note.get("retakes"),
-                is_disturbed(note), note,
+                is_disturbed(note), benchmark.get("title", suite), stored.get("started_at"), note,
             )  # fmt: skip
 
 
@@ -87,26 +86,39 @@ def _as_columns(dicts: pd.Series, groups: pd.Series, always: tuple[str, ...]) ->
 
 def load_results(folder: str | PathLike[str] = "results") -> pd.DataFrame:
     """A row for each machine, setup, commit, series and cell. docs/results.md has the columns."""
-    root = Path(folder)
-    paths = sorted(p for p in root.rglob("*.json") if p.name not in ("machine.json", index.NAME))
+    return _load(Path(folder), read_all)
+
+
+def load_newest(folder: Path) -> pd.DataFrame:
+    """`load_results` without the history that no report would show, which is far quicker."""
+    return _load(folder, read_unless_superseded)
+
+
+def _load(root: Path, read: Callable[[list[Path]], Iterator[tuple[Path, Stored]]]) -> pd.DataFrame:
+    paths = index.result_paths(root)
     if not paths:
         raise UserError(f"{root} holds no results: run `foldeddbn reproduce` or `asv run` first.")
     for path in sorted(root.glob("*/machine.json")):
         identity.read_machine(path.parent)
     benchmarks = index.read(root)
     records: list[tuple[Any, ...]] = []
-    for path in paths:
+    for path, result in read(paths):
         with reading(path, "an asv result"):
-            records += _records(path, benchmarks)
+            records += _records(path, result, benchmarks)
     if not records:
         raise UserError(f"{root} holds none of the benchmarks in {root / index.NAME}.")
     frame = pd.DataFrame(records, columns=COLUMNS)
     frame = frame.astype(
-        dict.fromkeys(("value", "low", "high", "flops", "ceiling", "count", "retakes"), float)
+        dict.fromkeys(
+            ("value", "low", "high", "flops", "ceiling", "sample_count", "retakes"), float
+        )
     )
-    frame["date"] = pd.to_datetime(frame["date"], unit="ms", utc=True)
+    for moment in ("date", "measured_at"):
+        frame[moment] = pd.to_datetime(frame[moment].astype(float), unit="ms", utc=True)
     reach = np.maximum(frame["high"] - frame["value"], frame["value"] - frame["low"])
-    frame["noisy"] = (reach > NOISY * frame["value"]) & (frame["count"] != 1)  # one has no interval
+    frame["noisy"] = (reach > NOISY * frame["value"]) & (
+        frame["sample_count"] != 1
+    )  # one has no interval
     frame["gflops"] = frame["flops"] / frame["value"] / 1e9
     frame["ceiling_share"] = frame["flops"] / frame["value"] / frame["ceiling"]
     facts = frame["notes"].map(lambda note: note.get("facts", {}))

@@ -12,7 +12,7 @@ from .cost_model import CostModel
 from .drawing import BLUE, GREEN, GREY, ORANGE, new_figure, plain_log
 from .latest import Latest, Outcome
 from .section import Section
-from .wording import MIB, PHASES, launched, number
+from .wording import MIB, NAMES, PHASES, launched, number
 
 LINKS = {"10 Gb/s, 30 µs": (10e9, 30e-6, ORANGE), "100 Gb/s, 2 µs": (100e9, 2e-6, GREEN)}
 NODES = [2**i for i in range(7)]
@@ -27,27 +27,33 @@ def _timed(latest: Latest, *where: Any, **params: Any) -> list[Outcome]:
     ]
 
 
-def _model_chart(model: CostModel) -> Figure:
-    figure, (sweep, scatter) = new_figure(3.1, 1, 2)
+def _shapes_chart(model: CostModel) -> Figure:
+    figure, axes = new_figure(2.9, model.sweep[0].system)
     for width in sorted({shape.params["width"] for shape in model.sweep}):
         rows = [shape.rows["overall"] for shape in model.sweep if shape.params["width"] == width]
         batches, shares = np.array(sorted((row.batch_size, row.ceiling_share) for row in rows)).T
-        sweep.plot(batches, 100 * shares, "o-", label=f"width {width}")
-    sweep.set(xlabel="Batch size", ylabel="Share of the GEMM ceiling, %", ylim=(0, None))
-    sweep.set_title(model.sweep[0].system)
+        axes.plot(batches, 100 * shares, "o-", label=f"first layer of {width}")
+    axes.set(xlabel="Batch size", ylabel="Share of the GEMM rate, %", ylim=(0, None))
+    plain_log(axes, "x")
+    axes.set_xticks(sorted({shape.params["batch_size"] for shape in model.sweep}))
+    axes.grid()
+    axes.legend(loc="lower right")
+    return figure
+
+
+def _model_chart(model: CostModel) -> Figure:
+    figure, axes = new_figure(2.9, "The cost model")
     kinds = {"used to fit": (model.fitted, GREY), "not used to fit": (model.unseen, BLUE)}
     for label, (epochs, colour) in kinds.items():
         measured = [epoch.value("overall") for epoch in epochs]
-        scatter.plot(measured, list(map(model.predict, epochs)), "o", color=colour, label=label)
-    limits = scatter.dataLim.intervalx
-    scatter.plot(limits, limits, color="black", linewidth=0.6)
-    scatter.set(xlabel="Measured seconds", ylabel="Predicted seconds", title="The cost model")
-    plain_log(scatter, "y")
-    for axes in (sweep, scatter):
-        plain_log(axes, "x")
-        axes.grid()
-        axes.legend(loc="lower right")
-    sweep.set_xticks(sorted({shape.params["batch_size"] for shape in model.sweep}))
+        axes.plot(measured, list(map(model.predict, epochs)), "o", color=colour, label=label)
+    limits = axes.dataLim.intervalx
+    axes.plot(limits, limits, color="black", linewidth=0.6)
+    axes.set(xlabel="Measured seconds", ylabel="Predicted seconds")
+    plain_log(axes, "x")
+    plain_log(axes, "y")
+    axes.grid()
+    axes.legend(loc="lower right")
     return figure
 
 
@@ -55,16 +61,22 @@ def _cost_models(models: Models) -> Section:
     rows = []
     for (_, device), model in models.items():
         gaps = [abs(model.predict(epoch) / epoch.value("overall") - 1) for epoch in model.unseen]
-        row = {"Device": device, "a; b; c; d": "; ".join(number(cost, 3) for cost in model.costs)}
+        row = {
+            "Device": NAMES[device],
+            "a; b; c; d": "; ".join(number(cost, 3) for cost in model.costs),
+        }
         row |= {"Unseen shapes": str(len(gaps)), "Median gap": f"{np.median(gaps):.1%}"}
         rows.append(model.fitted[0].row(row | {"Worst gap": f"{max(gaps):.1%}"}))
     text = (
         "Seconds = (a × operations + b × weights × steps + c × units × rows + d × steps) ÷ the "
         "GEMM rate taken beside that shape, in float32. It is fitted on half of a sweep over width "
-        "and batch size, and tested on the other half and on the paper's two networks."
+        "and batch size, and tested on the other half and on the paper's two networks. "
+        "Gap is how far a prediction lies from the measurement."
     )
-    figures = {"cost_model": _model_chart(next(iter(models.values())))} if models else {}
-    return Section("Complexity: a cost model", text, rows, figures)
+    figures = {}
+    for model in list(models.values())[:1]:
+        figures = {"shapes": _shapes_chart(model), "cost-model": _model_chart(model)}
+    return Section("cost-model", "A cost model", text, rows, figures)
 
 
 def _speedup(job: Outcome) -> float:
@@ -73,29 +85,25 @@ def _speedup(job: Outcome) -> float:
     return float(batches * job.notes["one_rank"] / job.value("overall"))
 
 
-def _ranks_chart(jobs: list[Outcome], model: CostModel | None) -> Figure:
-    figure, panels = new_figure(3.2, 1, 2)
+def _ranks_chart(jobs: list[Outcome], mode: str, model: CostModel | None) -> Figure:
+    figure, axes = new_figure(3.0, f"{jobs[0].system}, {NAMES[mode]}")
     mnist = EXPERIMENTS["mnist"]
-    titles = {"strong": "One shared batch", "weak": "A batch each"}
-    for axes, (mode, title) in zip(panels, titles.items(), strict=True):
-        axes.plot(NODES, NODES, color=GREY, linewidth=0.6, label="ideal")
-        for label, (bits, latency, colour) in LINKS.items():
-            if model:
-                rates = []
-                for nodes in NODES:
-                    batch = mnist.batch_size / (nodes if mode == "strong" else 1)
-                    seconds = model.step(mnist.sizes, batch, nodes, bits, latency)
-                    rates.append(batch * nodes / seconds)
-                predicted = np.divide(rates, rates[0])
-                axes.plot(NODES, predicted, "--", color=colour, label=f"prediction: {label}")
-        points = {job.params["ranks"]: _speedup(job) for job in jobs if job.params["mode"] == mode}
-        axes.plot(list(points), list(points.values()), "o-", color=BLUE, label="measured")
-        axes.set(xlabel="Ranks (measured) or nodes (predicted)", ylabel="Speedup in rows a second")
-        axes.set_title(f"{title}, {jobs[0].system[:24]}")
-        plain_log(axes, "x", 2)
-        plain_log(axes, "y", 2)
-        axes.grid()
-        axes.legend(loc="upper left")
+    axes.plot(NODES, NODES, color=GREY, linewidth=0.6, label="ideal")
+    for label, (bits, latency, colour) in LINKS.items():
+        if model:
+            rates = []
+            for nodes in NODES:
+                batch = mnist.batch_size / (nodes if mode == "strong" else 1)
+                rates.append(batch * nodes / model.step(mnist.sizes, batch, nodes, bits, latency))
+            predicted = np.divide(rates, rates[0])
+            axes.plot(NODES, predicted, "--", color=colour, label=f"predicted: {label}")
+    points = {job.params["ranks"]: _speedup(job) for job in jobs if job.params["mode"] == mode}
+    axes.plot(list(points), list(points.values()), "o-", color=BLUE, label="measured")
+    axes.set(xlabel="Ranks (measured) or nodes (predicted)", ylabel="Speedup in rows a second")
+    plain_log(axes, "x", 2)
+    plain_log(axes, "y", 2)
+    axes.grid()
+    axes.legend(loc="upper left")
     return figure
 
 
@@ -103,7 +111,8 @@ def _ranks(latest: Latest, models: Models) -> Section:
     jobs = _timed(latest, "complexity.Scaling")
     rows = []
     for job in jobs:
-        row = {"Mode, ranks, device": job.setting, "Hosts": job.notes["hosts"]}
+        row = {"Batch": NAMES[job.params["mode"]], "Device": NAMES[job.params["device"]]}
+        row |= {"Ranks": job.params["ranks"], "Hosts": job.notes["hosts"]}
         for name in ("FP", "BP", "WU", "Communication", "Overall"):
             row[name] = job.text(name.lower())
         rows.append(job.row(row | {"Speedup": f"{_speedup(job):.2f}×"}))
@@ -112,14 +121,15 @@ def _ranks(latest: Latest, models: Models) -> Section:
         system = jobs[0].system
         device = jobs[0].params["device"]
         shown = _timed(latest, "complexity.Scaling", system, device=device)
-        figures["ranks"] = _ranks_chart(shown, models.get((system, device)))
+        for mode in ("strong", "weak"):
+            figures[f"ranks-{mode}"] = _ranks_chart(shown, mode, models.get((system, device)))
     text = (
-        "Seconds for ten float32 steps on MNIST with single-threaded ranks, and the speedup over "
-        "one rank in the same job. In the strong mode they share a batch of 1000; in the weak mode "
-        "each has 1000. The dashed lines are a prediction, not a measurement: the cost model for "
-        "whole nodes like this machine, plus a ring reduction that overlaps nothing."
+        "Seconds for ten float32 steps on MNIST, shared among single-threaded processes (ranks), "
+        "and the speedup over one rank in the same job. A batch is 1000 rows. The dashed lines are "
+        "a prediction, not a measurement: the cost model for whole nodes like this machine on two "
+        "kinds of network, with no overlap of sums and arithmetic."
     )
-    return Section("Several ranks", text, rows, figures)
+    return Section("ranks", "Several processes", text, rows, figures)
 
 
 def complexity(latest: Latest) -> Iterator[Section]:
@@ -140,17 +150,15 @@ def complexity(latest: Latest) -> Iterator[Section]:
         times = {name: run.text(phase, interval=True) for phase, name in PHASES.items()}
         rows.append(run.row({"Threads": run.setting} | times))
     text = "Seconds for two float32 steps of MNIST's network with the exact gradient."
-    yield Section("Threads", text, rows)
+    yield Section("threads", "Threads", text, rows)
 
     rows = []
     for run in latest.measured("complexity.Streaming"):
         costs = {"Seconds": run.text("seconds"), "MiB": run.text("bytes", unit=MIB)}
-        rows.append(
-            run.row({"Rows": f"{run.notes['rows']:,}" if "rows" in run.notes else ""} | costs)
-        )
+        rows.append(run.row({"Rows": run.notes.get("rows", "")} | costs))
     text = (
         "An epoch of each RBM, an epoch of fine-tuning and encoding, from a memory-mapped file. "
         "Memory is the whole process's peak, without the file's pages."
     )
-    yield Section("Data larger than memory", text, rows)
+    yield Section("streaming", "Data larger than memory", text, rows)
     yield _ranks(latest, models)

@@ -5,6 +5,7 @@ A system is one machine in one setup. Nothing here joins two systems.
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from .wording import Row, has_value, provenance, written
+from .wording import NAMES, Row, has_value, provenance, written
 
 # The axes along which a benchmark's cells make one curve.
 CURVE_AXES = {
@@ -43,7 +44,14 @@ class Outcome:
 
     @property
     def setting(self) -> str:
-        return ", ".join(map(str, self.params.values()))
+        """The cell in words. A CPU has only one kind of launch."""
+        on_cpu = self.params.get("device") == "cpu"
+        shown = [value for axis, value in self.params.items() if not (on_cpu and axis == "launch")]
+        return ", ".join(NAMES.get(value, str(value)) for value in shown)
+
+    @property
+    def title(self) -> str:
+        return next((row.title for row in self.rows.values()), self.benchmark)
 
     @property
     def commit(self) -> str | None:
@@ -65,8 +73,8 @@ class Outcome:
         return written(self.rows.get(series), interval, unit)
 
     def row(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """A row of a table, between where and when it was measured."""
-        return {"Machine": self.system, **fields, "Run": self.source}
+        """A row of a table, between where and at which commit it was measured."""
+        return {"Machine": self.system, **fields, "Commit": self.source}
 
 
 def _outcomes(frame: pd.DataFrame) -> dict[tuple[str, str], dict[str, Outcome]]:
@@ -98,8 +106,11 @@ def _newest(frame: pd.DataFrame, units: pd.Series) -> pd.DataFrame:
 
 
 class Latest:
-    def __init__(self, frame: pd.DataFrame) -> None:
-        """A system goes by its machine's name, and by its setup's if the machine has several."""
+    def __init__(self, frame: pd.DataFrame, first: Sequence[str | None] = ()) -> None:
+        """A system goes by its machine's name, and by its setup's if the machine has several.
+
+        Those of the machines `first` lead, and then those with the newest commits.
+        """
         several = frame.groupby("machine")["setup"].transform("nunique") > 1
         frame = frame.assign(
             system=frame["machine"].mask(several, frame["machine"] + ", " + frame["setup"])
@@ -111,6 +122,9 @@ class Latest:
         named = frame.drop_duplicates("system")
         self.machine_of = dict(zip(named["system"], named["machine"], strict=True))
         self.setup_of = dict(zip(named["system"], named["setup"], strict=True))
+        place = {machine: i for i, machine in enumerate(dict.fromkeys(first))}
+        self.systems.sort(key=lambda system: place.get(self.machine_of[system], len(place)))
+        self._last_measured = frame.groupby("system")["measured_at"].max()
         self._outcomes = _outcomes(_newest(frame, _units(frame)))
 
     @cached_property
@@ -136,6 +150,22 @@ class Latest:
     def measured(self, benchmark: str, system: str | None = None, **params: Any) -> list[Outcome]:
         return [outcome for outcome in self.all(benchmark, system, **params) if outcome.measured]
 
+    def of(self, system: str) -> list[Outcome]:
+        return [outcome for name in self.benchmarks for outcome in self.all(name, system)]
+
+    def facts(self, system: str) -> dict[str, Any]:
+        """What it loaded. The tables' facts come last, as some benchmarks set their own threads."""
+        facts: dict[str, Any] = {}
+        for outcome in sorted(self.of(system), key=lambda found: found.benchmark == "paper.Epoch"):
+            if outcome.measured:
+                facts |= outcome.notes.get("facts", {})
+        return facts
+
+    def date(self, *systems: str) -> str:
+        """The day on which they last measured, if that is known."""
+        last = self._last_measured[list(systems)].max()
+        return "" if pd.isna(last) else f"{last:%Y-%m-%d}"
+
     def one(self, benchmark: str, system: str, **params: Any) -> Outcome:
         """An empty outcome if there is none."""
         found = self.all(benchmark, system, **params)
@@ -145,9 +175,9 @@ class Latest:
         """The CPU's and the GPU's. Only those of `on_both_devices` make a speedup."""
         return [self.one(benchmark, system, device=device, **params) for device in ("cpu", "gpu")]
 
-    def paper_epochs(self, system: str, network: str) -> list[Outcome]:
+    def paper_epochs(self, system: str, network: str, precision: str = "float64") -> list[Outcome]:
         """The CPU's and the GPU's. The paper launched from C, which a graph is closest to."""
-        as_in_paper = {"network": network, "precision": "float64", "update": "decoder"}
+        as_in_paper = {"network": network, "precision": precision, "update": "decoder"}
         cpu, plain = self.pair("paper.Epoch", system, launch="plain", **as_in_paper)
         graph = self.one("paper.Epoch", system, device="gpu", launch="graph", **as_in_paper)
         return [cpu, plain if not graph.rows or (plain.measured and not graph.measured) else graph]

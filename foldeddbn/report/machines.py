@@ -2,27 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from ..data.published import HARDWARE
 from ..records.keeping import is_disturbed
 from .latest import Latest, Outcome
 from .section import Section
+from .wording import listed
+
+LOADED = {  # the facts that are shown, and their labels
+    "blas": "matrix library", "blas_version": "version", "blas_kernel": "kernel",
+    "threads": "threads", "usable_cores": "usable cores", "python": "Python", "numpy": "NumPy",
+    "scipy": "SciPy", "numba": "Numba", "gpu_driver": "GPU driver", "cupy": "CuPy",
+    "cublas": "cuBLAS", "nvrtc": "NVRTC",
+}  # fmt: skip
 
 
-def _description(system: str, setup: str, outcomes: list[Outcome]) -> dict[str, str]:
-    facts: dict[str, Any] = {}
-    for outcome in sorted(outcomes, key=lambda outcome: outcome.benchmark == "paper.Epoch"):
-        if outcome.measured:
-            facts |= outcome.notes.get("facts", {})
-    row = {
-        "Machine": system,
-        "Setup": setup,
-        "CPU": facts.pop("cpu", ""),
-        "GPU": facts.pop("gpu", "none"),
-    }
-    loaded = [f"{name.replace('_', ' ')} {value}" for name, value in facts.items() if value]
-    return row | {"Loaded at run time": ", ".join(loaded)}
+def _description(latest: Latest, system: str) -> dict[str, str]:
+    facts = latest.facts(system)
+    row = {"Machine": latest.machine_of[system], "Setup": latest.setup_of[system]}
+    row |= {"CPU": facts.get("cpu", ""), "GPU": facts.get("gpu", "none")}
+    loaded = [f"{label} {facts[name]}" for name, label in LOADED.items() if facts.get(name)]
+    return row | {"Loaded": ", ".join(loaded), "Last measured": latest.date(system)}
 
 
 def _remarks(system: str, outcomes: list[Outcome]) -> Iterator[dict[str, str]]:
@@ -39,20 +39,18 @@ def _remarks(system: str, outcomes: list[Outcome]) -> Iterator[dict[str, str]]:
         for remark in said:
             concerned[remark].append(outcome)
     for (kind, text), group in sorted(concerned.items()):
-        names = ", ".join(sorted({outcome.benchmark for outcome in group}))
-        cells = f"{len(group)} cells of {names}" if group[1:] else f"{names}: {group[0].setting}"
-        yield {"Machine": system, "Kind": kind, "Benchmarks": cells, "Reason": text}
+        what = listed(dict.fromkeys(outcome.title for outcome in group))
+        what += f"\n{len(group)} settings" if group[1:] else f"\n{group[0].setting}"
+        yield {"Machine": system, "Kind": kind, "Benchmarks": what, "Reason": text}
 
 
 def machines(latest: Latest) -> Iterator[Section]:
-    descriptions = []
-    remarks: list[dict[str, str]] = []
-    for system in latest.systems:
-        outcomes = [outcome for name in latest.benchmarks for outcome in latest.all(name, system)]
-        descriptions.append(_description(system, latest.setup_of[system], outcomes))
-        remarks += _remarks(system, outcomes)
-    text = "As recorded with the results. The paper used a {CPU} and a {GPU}.".format(**HARDWARE)
-    yield Section("Machines", text, descriptions)
-    if remarks:
-        text = "Why a cell has no value, and what may have spoiled one that has."
-        yield Section("Skips, failures and warnings", text, remarks)
+    text = (
+        "A setup is what a run loaded: the libraries, the matrix library's kernel and the threads. "
+        "The paper used a {CPU} and a {GPU}."
+    ).format(**HARDWARE)
+    rows = [_description(latest, system) for system in latest.systems]
+    yield Section("machines", "Machines and setups", text, rows)
+    remarks = [row for system in latest.systems for row in _remarks(system, latest.of(system))]
+    text = "Why a value is missing, and what may have spoiled one that is not."
+    yield Section("remarks", "Skips, failures and warnings", text, remarks)

@@ -5,123 +5,123 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from ..data.published import MNIST_FINAL_ERROR, TABLES
-from .drawing import BLUE, RED, new_figure, plain_log
+from ..data.paper import EXPERIMENTS
+from ..data.published import MNIST_FINAL_ERROR
+from .drawing import BLUE, RED, label_bars, new_figure
 from .latest import Latest, Outcome
 from .section import Section
-from .wording import provenance
+from .wording import NAMES, interval, ratio_interval
 
 PEERS = {"numpy": "NumPy", "torch": "PyTorch", "torch_compile": "torch.compile", "jax": "JAX"}
-NAMES = {"foldeddbn": "foldeddbn", **PEERS, "sklearn": "scikit-learn"}
+TIMED = {"foldeddbn": "foldeddbn", **PEERS, "sklearn": "scikit-learn"}
 CONTESTS = ("rivals.EpochContest", "rivals.RbmContest", "rivals.GemmContest")
 RACE = f"MNIST to error {MNIST_FINAL_ERROR}"
 
 
-class Ratio(NamedTuple):
-    work: str
+class Comparison(NamedTuple):
+    outcome: Outcome
+    series: str  # the peer's
     peer: str
-    value: float  # the peer's time over ours
-    remark: str
-    source: str
+
+    @property
+    def ratio(self) -> float:
+        return self.outcome.value(self.series) / self.outcome.value("foldeddbn")
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return ratio_interval(self.outcome.rows[self.series], self.outcome.rows["foldeddbn"])
 
 
-def _contests(latest: Latest, system: str | None = None) -> list[Outcome]:
-    return [outcome for contest in CONTESTS for outcome in latest.measured(contest, system)]
+def _work(outcome: Outcome) -> str:
+    params = outcome.params
+    precision = params.get("precision") or outcome.notes.get("own", "").partition(" ")[2]
+    work = {"rivals.RbmContest": "RBM epoch", "rivals.Race": RACE}.get(outcome.benchmark)
+    work = work or (
+        f"n = {params['n']} product" if "n" in params else f"{NAMES[params['network']]} epoch"
+    )
+    return f"{work}, {NAMES[params['device']]} {NAMES.get(precision, precision)}".strip()
 
 
-def _work(contest: Outcome) -> str:
-    params = contest.params
-    work = f"n = {params['n']} product" if "n" in params else "RBM epoch"
-    if "network" in params:
-        work = f"{TABLES[params['network']].title} epoch"
-    return f"{work}, {params['device'].upper()} {params['precision']}"
+def _what_was_run(outcome: Outcome) -> str:
+    notes = outcome.notes
+    rows = f"{notes['rows']} rows" if "rows" in notes else "rows"
+    if "network" in outcome.params:
+        batch = EXPERIMENTS[outcome.params["network"]].batch_size
+        run = f"SGD with the exact gradient on {rows} in batches of {batch}"
+    elif outcome.benchmark == "rivals.RbmContest":
+        run = f"contrastive divergence with momentum on {rows} in batches of 100"
+    elif outcome.benchmark == "rivals.Race":
+        run = "the short recipe, with the exact gradient, on 60000 rows in batches of 75"
+    else:
+        run = "one library call for each product"
+    threads = notes.get("facts", {}).get("threads")
+    return f"{run}, {threads} threads" if threads else run
 
 
-def _ratios(latest: Latest, system: str) -> Iterator[Ratio]:
-    for contest in _contests(latest, system):
-        own = contest.value("foldeddbn")
-        timed = [name for name in PEERS if contest.value(name) > 0]
-        if own > 0 and timed:
-            best = min(timed, key=contest.value)
-            known = contest.rows["foldeddbn"].ceiling_share
-            share = f"{known:.0%} of the GEMM rate" if known > 0 else ""
-            ratio = contest.value(best) / own
-            yield Ratio(_work(contest), NAMES[best], ratio, share, contest.source)
-        if (ratio := contest.value("sklearn") / own) > 0:
-            yield Ratio(_work(contest), NAMES["sklearn"], ratio, "", contest.source)
+def _comparisons(latest: Latest, system: str) -> Iterator[Comparison]:
+    for contest in (found for name in CONTESTS for found in latest.measured(name, system)):
+        fastest = sorted((name for name in PEERS if contest.value(name) > 0), key=contest.value)[:1]
+        for name in (*fastest, "sklearn"):
+            yield Comparison(contest, name, TIMED[name])
     for race in latest.measured("rivals.Race", system):
-        own = race.value("foldeddbn")
-        device = race.params["device"]
-        work = f"{RACE}, {device.upper()} {race.notes.get('own', '').partition(' ')[2]}".strip()
-        if (ratio := race.value("peer") / own) > 0:
-            name, _, precision = race.notes.get("peer", "").partition(" ")
-            peer = f"{NAMES[name]}, {precision}" if name else "the fastest peer"
-            yield Ratio(work, peer, ratio, "", race.source)
-        as_in_paper = {"network": "mnist", "device": device, "precision": "float64"}
-        slow = latest.one("learning.Replicate", system, **as_in_paper)
-        if (ratio := slow.value("seconds") / own) > 0 and slow.commit == race.commit:
-            source = provenance([slow.rows["seconds"], race.rows["foldeddbn"]])
-            yield Ratio(work, "the paper's recipe", ratio, "from two runs", source)
+        name, _, precision = race.notes.get("peer", "").partition(" ")
+        yield Comparison(race, "peer", f"{TIMED[name]} in {precision}" if name else "the fastest")
 
 
-def _chart(system: str, ratios: list[Ratio]) -> Figure:
-    figure, (axes,) = new_figure(1.0 + 0.36 * len(ratios))
-    places = range(len(ratios))
-    values = [ratio.value for ratio in ratios]
-    colours = [BLUE if value >= 1 else RED for value in values]
-    axes.barh(places, [value - 1 for value in values], 0.6, left=1, color=colours)
-    labels = [f"{ratio.value:.2f}×\n{ratio.remark}".strip() for ratio in ratios]
-    values_side = axes.secondary_yaxis("right")
-    values_side.set_yticks(places, labels, fontsize=8)
-    values_side.tick_params(length=0)
-    values_side.spines["right"].set_visible(False)
-    plain_log(axes, "x", 2)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xlim(min(0.7, 0.85 * min(values)), 1.3 * max(4, *values))
-    axes.grid(axis="x")
-    axes.set_yticks(places, [f"{ratio.work}\nagainst {ratio.peer}" for ratio in ratios], fontsize=8)
-    axes.set(xlabel="The peer's time over ours (below 1 is a loss)", title=system)
-    axes.invert_yaxis()
+def _chart(comparisons: list[Comparison]) -> Figure:
+    figure, axes = new_figure(0.8 + 0.52 * len(comparisons), comparisons[0].outcome.system)
+    ratios = [comparison.ratio for comparison in comparisons]
+    highs = [min(found.ends[1], 3 * found.ratio) for found in comparisons]
+    limit = 1.2 * max(2, *ratios, *highs)
+    axes.barh(range(len(ratios)), ratios, 0.28, color=[BLUE if r >= 1 else RED for r in ratios])
+    for place, comparison in enumerate(comparisons):
+        axes.plot([comparison.ends[0], highs[place]], [place, place], color="black", linewidth=1)
+        axes.plot([1, 1], [place - 0.16, place + 0.22], color="black", linewidth=0.6)
+        axes.text(
+            limit,
+            place,
+            f"{comparison.ratio:.2f}×",
+            ha="right",
+            va="center",
+        )
+    label_bars(axes, [f"{_work(c.outcome)}, against {c.peer}" for c in comparisons])
+    axes.set(xlim=(0, limit), xlabel="The peer's time over ours (below 1 is a loss)")
     return figure
 
 
 def _times(latest: Latest) -> Iterator[dict[str, str]]:
-    for contest in _contests(latest):
-        row = {
-            "Work": _work(contest),
-            "Rows": f"{contest.notes['rows']:,}" if "rows" in contest.notes else "",
-        }
-        for series, name in NAMES.items():
-            row[name] = contest.text(series, interval=True)
+    for contest in (found for name in CONTESTS for found in latest.measured(name)):
+        row = {"Machine": contest.system, "Work": _work(contest)}
+        for series, name in TIMED.items():
+            row[name] = contest.text(series, interval=True) if series in contest.rows else ""
             if series in contest.notes.get("set_up", ()):
-                row[name] += f"\n+{contest.notes['set_up'][series]:.1f} set-up"
-        yield row | {"Machine": contest.system}
+                row[name] += f"\n+{contest.notes['set_up'][series]:.1f} to prepare"
+        yield row
     for race in latest.measured("rivals.Race"):
-        row = {"Work": f"{RACE}, {race.params['device'].upper()}", "Rows": "60,000"}
-        row |= dict.fromkeys(NAMES.values(), "")
+        row = {"Machine": race.system, "Work": _work(race)} | dict.fromkeys(TIMED.values(), "")
         row["foldeddbn"] = race.text("foldeddbn", interval=True)
         if "peer" in race.notes:
-            row[NAMES[race.notes["peer"].split()[0]]] = race.text("peer", interval=True)
-        yield row | {"Machine": race.system}
+            row[TIMED[race.notes["peer"].split()[0]]] = race.text("peer", interval=True)
+        yield row
 
 
 def peers(latest: Latest) -> Iterator[Section]:
-    ratios = {m: found for m in latest.systems if (found := list(_ratios(latest, m)))}
-    rows = [
-        {"Work": r.work, "Peer": r.peer, "Ratio": f"{r.value:.2f}×", "Remark": r.remark}
-        | {"Machine": system, "Run": r.source}
-        for system, found in ratios.items()
-        for r in found
-    ]
-    figures = {"peers": _chart(*next(iter(ratios.items())))} if ratios else {}
+    rows = []
+    figures: dict[str, Figure] = {}
+    for system in latest.systems:
+        comparisons = [found for found in _comparisons(latest, system) if found.ratio > 0]
+        if comparisons and not figures:
+            figures["peers"] = _chart(comparisons)
+        for found in comparisons:
+            version = found.outcome.notes.get("versions", {}).get(found.series, "not recorded")
+            row = {"Work": _work(found.outcome), "Peer": f"{found.peer}\nversion {version}"}
+            row["Ratio"] = f"{found.ratio:.2f}×{interval(*found.ends)}"
+            rows.append(found.outcome.row(row | {"What was run": _what_was_run(found.outcome)}))
     text = (
-        "A peer is another library doing the same work. These are ratios of medians in one run, "
-        "against the fastest peer. The chart shows the newest machine."
+        "A peer is another library doing the same work, in turn with foldeddbn in one process. "
+        "Ratio is the fastest peer's median time over ours, so below 1 is a loss. scikit-learn's "
+        "RBM uses another sampling scheme, so only its time compares."
     )
-    yield Section("Beside the peers", text, rows, figures)
-    if times := list(_times(latest)):
-        text = (
-            "Seconds for the rows stated. Set-up is compilation and checking, once, and less "
-            "with a warm cache. scikit-learn uses persistent chains, so only its time compares."
-        )
-        yield Section("The peers' times", text, times)
+    yield Section("peers", "Beside the peers", text, rows, figures)
+    text = "Seconds for the work above. To prepare is to compile and check, once."
+    yield Section("peer-times", "The peers' times", text, list(_times(latest)))

@@ -1,7 +1,6 @@
 """Sections on where an epoch's time goes, and on the rest of the default run."""
 
 import math
-from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,48 +9,39 @@ from ..core.network import operations
 from ..data.paper import EXPERIMENTS
 from ..data.published import HARDWARE, TABLES
 from . import tables
-from .drawing import BLUE, GREEN, MAX_MACHINES, ORANGE, new_figure
+from .drawing import BLUE, GREEN, MAX_SYSTEMS, ORANGE, label_bars, new_figure
 from .latest import Latest, Outcome
 from .section import Section
-from .wording import MIB, PHASES, number
+from .wording import MIB, NAMES, PHASES, number
 
 OTHER_WORK = {  # benchmark: what it times, and in which series
-    "paper.Rbm": ("RBM epoch", "overall"),
+    "paper.Rbm": ("An epoch of pre-training", "overall"),
     "paper.DefaultRecipe": ("100 steps of Adam", "overall"),
     "paper.Encode": ("Encoding", "seconds"),
-    "paper.Memory": ("Peak memory", "bytes"),
 }
 
 
-def _chart(latest: Latest) -> Figure:
-    systems = latest.systems[:MAX_MACHINES]
-    figure, panels = new_figure(3 + 0.6 * len(systems), 2)
-    for axes, (network, table) in zip(panels, TABLES.items(), strict=True):
-        lines = tables.lines(latest, network, systems)
-        bars = [x for x in lines if x.platform != "Speedup" and not math.isnan(sum(x.values))]
-        labels = [
-            fill(f"{x.source} {x.platform}", 36) + " (estimate)" * (x.status == "estimate")
-            for x in bars
-        ]
-        seconds = np.array([x.values[:3] for x in bars])
-        places = np.arange(len(bars))
-        for i, (name, colour) in enumerate({"FP": BLUE, "BP": ORANGE, "WU": GREEN}.items()):
-            left = seconds[:, :i].sum(axis=1)
-            drawn = axes.barh(places, seconds[:, i], left=left, color=colour, label=name)
-        axes.bar_label(drawn, [f"{number(x.values[3], 3)} s" for x in bars], padding=3)
-        axes.set(yticks=places, yticklabels=labels, title=table.title)
-        axes.set_xlim(0, 1.15 * seconds.sum(axis=1).max())
-        axes.invert_yaxis()
-    panels[-1].set_xlabel("Seconds an epoch, float64")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+def _chart(latest: Latest, network: str) -> Figure:
+    lines = tables.lines(latest, network, latest.systems[:MAX_SYSTEMS])
+    bars = [x for x in lines if x.platform != "Speedup" and not math.isnan(sum(x.values))]
+    labels = [", ".join([x.source, x.platform, *x.flags]) for x in bars]
+    figure, axes = new_figure(0.9 + 0.5 * len(bars), TABLES[network].title)
+    seconds = np.array([x.values[:3] for x in bars])
+    for i, (name, colour) in enumerate({"FP": BLUE, "BP": ORANGE, "WU": GREEN}.items()):
+        left = seconds[:, :i].sum(axis=1)
+        drawn = axes.barh(range(len(bars)), seconds[:, i], 0.3, left, color=colour, label=name)
+    axes.bar_label(drawn, [f"{number(x.values[3], 3)} s" for x in bars], padding=3)
+    label_bars(axes, labels)
+    axes.set(xlim=(0, 1.22 * seconds.sum(axis=1).max()), xlabel="Seconds an epoch, float64")
+    figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
 def _rate(outcome: Outcome, series: str) -> str:
     row = outcome.rows.get(series)
     if row is None or math.isnan(row.gflops):
-        return outcome.text(series)
-    share = "" if math.isnan(row.ceiling_share) else f" ({row.ceiling_share:.0%})"
+        return "" if outcome.value(series) > 0 else outcome.text(series)
+    share = "" if math.isnan(row.ceiling_share) else f"\n{row.ceiling_share:.0%}"
     return number(row.gflops, 3) + share
 
 
@@ -61,39 +51,54 @@ def phases(latest: Latest) -> Section:
         experiment = EXPERIMENTS[network]
         counts = operations(experiment.sizes, "decoder")
         for device in HARDWARE:
-            row = {"Machine": "paper", "Setting": f"{network}, {device.lower()}, float64, decoder"}
+            setting = f"{table.title}, {device}, float64, {NAMES['decoder']}"
+            row = {"Machine": "paper", "Setting": setting}
             for phase, seconds in zip(PHASES, table.rows[device], strict=True):
                 row[PHASES[phase]] = number(counts[phase] * experiment.rows / seconds / 1e9, 3)
-            rows.append(row | {"Seconds": number(seconds), "Ceiling": "", "Run": "published"})
+            row |= {"GEMM rate": "", "Seconds": number(seconds)}
+            rows.append(row | {"Commit": "our GFLOPS from its times"})
     for epoch in latest.measured("paper.Epoch"):
         row = {"Setting": epoch.setting} | {PHASES[phase]: _rate(epoch, phase) for phase in PHASES}
-        row["Seconds"] = epoch.text("overall", interval=True)
-        row["Ceiling"] = number(epoch.notes["ceiling"] / 1e9, 3) if "ceiling" in epoch.notes else ""
-        rows.append(epoch.row(row))
+        row["GEMM rate"] = (
+            number(epoch.notes["ceiling"] / 1e9, 3) if "ceiling" in epoch.notes else ""
+        )
+        rows.append(epoch.row(row | {"Seconds": epoch.text("overall", interval=True)}))
     text = (
-        "GFLOPS in each phase and, in brackets, as a share of the ceiling: the library's rate on a "
-        "2048 × 2048 product, timed between the same epochs. A share can pass 100% where small "
-        "tiles spare the library's repacking. Graph launches appear here beside plain ones."
+        "GFLOPS in each phase and, beneath, its share of the GEMM rate: the matrix library's "
+        "GFLOPS on a 2048 × 2048 product, timed between the same epochs. A share can pass 100% "
+        "where small tiles spare the library's repacking. The exact gradient adds the encoder's "
+        "side to the one-sided update, and an unfolded network shares no weights. On a GPU, a "
+        "graph replays a whole step, where plain launches make each call from Python."
     )
-    return Section("Where the time goes", text, rows, {"phases": _chart(latest)})
+    figures = {f"phases-{network}": _chart(latest, network) for network in TABLES}
+    return Section("phases", "Where the time goes", text, rows, figures)
 
 
 def other_work(latest: Latest) -> Section:
     rows = []
     for benchmark, (work, series) in OTHER_WORK.items():
         for outcome in latest.measured(benchmark):
-            value = outcome.value(series)
-            shown = f"{value / MIB:,.0f} MiB" if series == "bytes" else outcome.text(series, True)
-            remark = ""
-            if "needed" in outcome.notes:
-                remark = f"{value / outcome.notes['needed']:.2f}× data, weights and buffers"
-            elif "rows" in outcome.notes and value > 0:
-                pace = outcome.notes["rows"] / value
-                remark = f"{_rate(outcome, series)} GFLOPS, {pace:,.0f} rows a second"
-            fields = {"Work": work, "Setting": outcome.setting, "Value": shown, "Remark": remark}
-            rows.append(outcome.row(fields))
+            row = {"Work": work, "Setting": outcome.setting, "Rows": outcome.notes.get("rows", "")}
+            row |= {
+                "Seconds": outcome.text(series, interval=True),
+                "GFLOPS": _rate(outcome, series),
+            }
+            rows.append(outcome.row(row))
     text = (
-        "Seconds on MNIST for the 784 × 1000 RBM, for the default recipe in float32 and for the "
-        "encoder, and the memory of fine-tuning."
+        "All on MNIST. Pre-training fits the first layer alone, as a 784 × 1000 restricted "
+        "Boltzmann machine (RBM). Adam is foldeddbn's default optimizer, here in "
+        "float32. Encoding turns each image into its 30 codes. Beneath the GFLOPS is their share "
+        "of the GEMM rate."
     )
-    return Section("Pre-training, Adam, encoding and memory", text, rows)
+    return Section("other-work", "Pre-training, Adam and encoding", text, rows)
+
+
+def memory(latest: Latest) -> Section:
+    rows = []
+    for outcome in latest.measured("paper.Memory"):
+        needed = outcome.notes.get("needed")
+        row = {"Setting": outcome.setting, "MiB": outcome.text("bytes", unit=MIB)}
+        row["Over need"] = f"{outcome.value('bytes') / needed:.2f}×" if needed else ""
+        rows.append(outcome.row(row))
+    text = "The peak memory of fine-tuning, and its ratio to what data, weights and buffers need."
+    return Section("memory", "Memory", text, rows)

@@ -1,83 +1,91 @@
 """Puts the report together and writes its files."""
 
-import base64
 import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from tabulate import tabulate
 
 from ..data.published import TABLES
+from ..errors import UserError
 from ..files import replacing
-from ..records.load import load_results
+from ..records.load import load_newest
 from . import learning, tables
-from .claims import claims
+from .claims import claims, opening
 from .complexity import complexity
-from .drawing import MAX_MACHINES, rendered, styled
+from .drawing import MAX_SYSTEMS, rendered, styled
 from .latest import Latest
 from .machines import machines
 from .peers import peers
-from .phases import other_work, phases
+from .phases import memory, other_work, phases
 from .products import products
 from .section import Section
-from .templating import filled
+from .templating import filled, rows_as_csv, split_field
 
 
-def _for_terminal(table: Section) -> str:
-    rows = [{name: row[name] for name in row if name != "Hardware"} for row in table.rows]
+def _for_terminal(table: Section, systems: list[str]) -> str:
+    rows = [
+        {name: "".join(split_field(row[name])[:2]) for name in row if name != "Hardware"}
+        for row in table.rows
+        if row["Source"] in ("paper", *systems)
+    ]
     return f"{table.title}\n{tabulate(rows, 'keys', disable_numparse=True)}\n"
 
 
-def _page(latest: Latest, own_networks: list[Section]) -> dict[str, bytes]:
-    """The page and its figures, by file name."""
-    sections = [claims(latest), products(latest)]
-    for network in TABLES:
-        lines = tables.lines(latest, network, latest.systems, intervals=True)
-        sections.append(tables.paper_table(network, lines))
-    sections += [*own_networks, phases(latest), other_work(latest)]
-    sections += [learning.replication(latest), learning.folding(latest), learning.best(latest)]
-    sections += [*peers(latest), *complexity(latest), *machines(latest)]
-    files = {}
-    images = {}
-    for name, figure in (item for section in sections for item in section.figures.items()):
-        svg = rendered(figure, "svg")
-        files[f"{name}.png"] = rendered(figure, "png", 300 if name == "figure4" else 150)
-        images[name] = base64.b64encode(svg).decode()
-        if name == "figure4":
-            files |= {"figure4.svg": svg, "figure4.pdf": rendered(figure, "pdf")}
-    count = len(set(latest.machine_of.values()))
-    page = filled("page.html", sections=sections, images=images, machines=count)
-    return files | {"index.html": page.encode()}
+def _load(results: Path, own: str | None, chosen: Sequence[str]) -> Latest:
+    frame = load_newest(results)
+    known = sorted(frame["machine"].unique())
+    if unknown := [name for name in chosen if name not in known]:
+        raise UserError(f"{results} has no machine {unknown[0]}, only {', '.join(known)}.")
+    return Latest(frame[frame["machine"].isin(chosen or known)], first=[*chosen, own])
 
 
-def write_report(results: Path, out: Path, machine: str | None = None) -> str:
-    """Returns the tables as text for a terminal: `machine`'s, or else the newest machines'."""
-    gc.disable()  # a long history is millions of small objects, which it would scan over and over
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """A long history is millions of small objects, which it would scan over and over."""
+    gc.disable()
     try:
-        latest = Latest(load_results(results))
+        yield
     finally:
         gc.enable()
-    shown = [system for system in latest.systems if latest.machine_of[system] == machine]
-    shown = shown or latest.systems[:MAX_MACHINES]
-    texts = {}
-    printed = []
-    for network, published in TABLES.items():
-        lines = tables.lines(latest, network, latest.systems)
-        table = tables.paper_table(network, lines)
-        texts[f"{published.file}.csv"] = tables.as_csv(lines, latest)
-        texts[f"{published.file}.md"] = filled("table.md", table=table)
-        texts[f"{published.file}.tex"] = filled("table.tex", table=table, title=published.title)
-        printed.append(tables.paper_table(network, tables.lines(latest, network, shown)))
-    own_networks = []
-    for benchmark in latest.benchmarks:
-        if benchmark.startswith("custom."):
-            table = tables.own_network(latest, benchmark)
-            texts[f"{benchmark.removeprefix('custom.')}.md"] = filled("table.md", table=table)
-            own_networks.append(table)
+
+
+@_without_collector()
+def write_report(
+    results: Path, out: Path, own: str | None = None, chosen: Sequence[str] = (), site: bool = False
+) -> str:
+    """The machine `own` comes first, and only those `chosen` are shown, if any are. As part of
+    asv's `site`, the page links to it. Returns the tables as text for a terminal."""
+    latest = _load(results, own, chosen)
+    custom = [name for name in latest.benchmarks if name.startswith("custom.")]
     with styled():
-        files = _page(latest, own_networks)
+        main_tables = [tables.paper_table(latest, network) for network in TABLES]
+        main_tables += [tables.own_network(latest, benchmark) for benchmark in custom]
+        verdicts = claims(latest)
+        paper = [products(latest), *main_tables, verdicts]
+        extras = [tables.paper_table(latest, network, "float32") for network in TABLES]
+        extras += [phases(latest), other_work(latest), memory(latest)]
+        extras += [learning.replication(latest), learning.two_recipes(latest)]
+        extras += [learning.folding(latest), learning.best(latest)]
+        extras += [*peers(latest), *complexity(latest), *machines(latest)]
+        files: dict[str, bytes] = {}
+        for section in paper + extras:
+            files |= section.files
+            if section.rows and not section.files:  # only for the page's download link
+                section.files[f"{section.name}.csv"] = rows_as_csv(section.rows)
+            for name, figure in section.figures.items():
+                section.files[f"{name}.png"] = files[f"{name}.png"] = rendered(figure, "png")
+    summary = opening(latest, verdicts)
+    extras = [section for section in extras if section.rows]
+    files["index.html"] = filled(
+        "page.html", opening=summary, paper=paper, extras=extras, site=site
+    )
     out.mkdir(parents=True, exist_ok=True)
-    for name, content in (files | {name: text.encode() for name, text in texts.items()}).items():
+    for name, content in files.items():
         with replacing(out / name) as draft:
             draft.write_bytes(content)
-    summary = map(_for_terminal, printed + own_networks)
-    return "\n".join([*summary, tables.LEGEND, f"The report: {out / 'index.html'}"])
+    shown = [system for system in latest.systems if latest.machine_of[system] == own and not chosen]
+    printed = [_for_terminal(table, shown or latest.systems[:MAX_SYSTEMS]) for table in main_tables]
+    legend = f"{tables.UNIT.format(precision='float64')} {tables.STAR}"
+    return "\n".join([*printed, legend, f"The report: {out / 'index.html'}"])

@@ -14,7 +14,7 @@ import pytest
 from conftest import command
 from foldeddbn.records.merge import merge
 from foldeddbn.report import load_results
-from scratch import PLAIN, TOY
+from scratch import PLAIN
 
 
 def test_a_plain_run_tells_measured_skipped_and_failed_apart(project):
@@ -53,30 +53,6 @@ def test_continuous_and_compare_name_the_phase_and_the_direction(project):
     other.mkdir()
     (other / "machine.json").write_text('{"machine": "other", "version": 1}')
     assert "0.50" in project.asv("compare", project.first, faster)
-
-
-def test_the_site_keeps_history_past_a_comment_and_renders_offline(project, browser):
-    project.asv("run", *PLAIN)
-    (project.path / "benchmarks/toy.py").write_text(
-        TOY.replace("        scale =", "        # A remark.\n        scale =")
-    )
-    project.commit(1)
-    project.asv("run", *PLAIN)
-    project.asv("publish")
-    html = project.path / "html"
-    assert len(json.loads((html / "graphs/summary/toy.Toy.track_fp.json").read_text())) == 2
-    assert all(
-        b["less_is_better"]
-        for b in json.loads((html / "index.json").read_text())["benchmarks"].values()
-    )
-    assert "track_fp" in browser(html, serve=True)
-
-
-def test_publishing_never_deletes_another_folder(project):
-    (project.path / "html").mkdir()
-    (project.path / "html/mine.html").touch()
-    assert "would delete it" in project.asv("publish", expect=1)
-    assert (project.path / "html/mine.html").exists()
 
 
 def test_results_from_a_copy_without_git_come_home(project, tmp_path):

@@ -65,11 +65,17 @@ def test_a_disturbed_epoch_is_taken_again(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("options", "count"), [(Options(), 3), (Options(full=True), 7), (Options(samples=5), 5)]
+    ("options", "count"),
+    [
+        (Options(), 3),
+        (Options(full=True), 7),
+        (Options(comparing=True), 7),
+        (Options(samples=5), 5),
+    ],
 )
 def test_slow_epochs_keep_to_a_budget_unless_told_otherwise(options, count, monkeypatch):
     monkeypatch.setattr(sampling, "CEILING_SIZE", 64)
-    monkeypatch.setattr(epochs, "EPOCHS_SECONDS", 0)
+    monkeypatch.setattr(epochs, "OTHER_SECONDS", 0)
     work = Workload.of_noise((30, 20, 4), 20, 100)
     assert len(epochs.fine_tuning(work, open_backend(), "decoder", options).series["fp"]) == count
 

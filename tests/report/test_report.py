@@ -5,19 +5,27 @@ import io
 import math
 import re
 import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.text import Text
 
 from benchmarks import complexity, learning, paper
 from conftest import ROOT, command
-from foldeddbn.report import load_results
+from foldeddbn.records.load import load_newest
+from foldeddbn.report import figure4, load_results, table3, table4
 from foldeddbn.report.claims import claims
 from foldeddbn.report.complexity import complexity as complexity_sections
 from foldeddbn.report.latest import Latest
-from foldeddbn.report.products import figure4
 from foldeddbn.report.write import write_report
-from invented import epochs, gemm, record
+from invented import epochs, every_state, gemm, record
 
+CELLS = ("mnist_cpu", "mnist_gpu", "olivetti_cpu", "olivetti_gpu")
 AWKWARD = "=<b>&_%=1$x^$"
 
 
@@ -27,48 +35,126 @@ def table(folder, name):
 
 
 def verdicts(folder):
-    return {
-        row["Claim"]: [row["Measured"], row["Verdict"], row["Basis"]]
-        for row in claims(Latest(load_results(folder))).rows
-    }
+    rows = claims(Latest(load_results(folder))).rows
+    return {row["Claim"]: [row["Measured"], row["Verdict"], row["Reason"]] for row in rows}
 
 
-def test_tables_page_and_figures(tmp_path, browser):
+def test_tables_keep_text_as_text_and_the_same_results_give_the_same_bytes(tmp_path):
     results, out = tmp_path / "results", tmp_path / "plots"
-    record(
-        results,
-        AWKWARD,
-        1,
-        epochs(mnist_cpu=8, mnist_gpu=0.5, olivetti_cpu=None) | {paper.Gemm: gemm},
-    )
+    times = epochs(mnist_cpu=8, mnist_gpu=0.5, olivetti_cpu=None)
+    record(results, AWKWARD, 1, times | {paper.Gemm: gemm})
     write_report(results, out)
     three, four, name = table(out, "table3.csv"), table(out, "table4.csv"), f"'{AWKWARD}"
-    assert list(three["paper", "CPU"].values())[2:7] == [
-        "7.4648",
-        "3.8836",
-        "3.3239",
-        "14.6724",
-        "published",
+    assert ",".join(three["paper", "CPU"]).startswith(
+        "source,platform,FP,BP,WU,Overall,status,data,commit"
+    )
+    assert ",".join(three["paper", "CPU"].values()).startswith(
+        "paper,CPU,7.4648,3.8836,3.3239,14.6724,published"
+    )
+    speedup, gpu = three[name, "Speedup"], three[name, "GPU"]
+    assert [speedup[c] for c in ("Overall", "status", "unit", "precision")] == [
+        "16",
+        "measured",
+        "ratio",
+        "float64",
     ]
-    assert list(three[name, "Speedup"].values())[5:8] == ["16", "measured", "real"]
+    assert [gpu[c] for c in ("Overall_low", "Overall_high", "hardware", "samples")] == [
+        "0.495",
+        "0.505",
+        "Some GPU",
+        "7",
+    ]
     assert [(four[name, p]["status"], four[name, p]["FP"]) for p in ("CPU", "GPU")] == [
         ("failed", ""),
         ("skipped", ""),
     ]
-    markdown, latex = ((out / f"table4.{kind}").read_text() for kind in ("md", "tex"))
+    markdown, latex = (out / "table4.md").read_text(), (out / "table3.tex").read_text()
     assert (
         r"=&lt;b&gt;&amp;\_%=1\$x^\$ | CPU | failed" in markdown
         and "GPU | not measured" in markdown
     )
-    assert r"=\textless{}b\textgreater{}\&\_\%=1\$x\textasciicircum{}\$ & CPU" in latex
-    page = browser(out)
-    assert "<b>" not in page and "=&lt;b&gt;&amp;_%=1" in page and "Some GPU over Some CPU" in page
+    assert r"=\textless{}b\textgreater{}\&\_\%=1\$x\textasciicircum{}\$: Some CPU" in latex
+    page = (out / "index.html").read_text()
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
     )
     write_report(results, tmp_path / "again")
     for path in out.iterdir():
         assert path.read_bytes() == (tmp_path / "again" / path.name).read_bytes(), path.name
+
+
+def test_scripts_get_the_files_numbers(tmp_path):
+    every_state(tmp_path / "results")
+    record(tmp_path / "results", "single", 3, epochs("float32", olivetti_cpu=3))
+    write_report(tmp_path / "results", tmp_path)
+    frame = load_results(tmp_path / "results")
+    for name, made in {"table3": table3(frame), "table4-float32": table4(frame, "float32")}.items():
+        stored = pd.read_csv(tmp_path / f"{name}.csv")
+        assert list(stored) == list(made) and stored["Overall"].notna().any()
+        pd.testing.assert_frame_equal(
+            *(x.select_dtypes("float").dropna(axis=1, how="all") for x in (made, stored))
+        )
+    points = pd.read_csv(tmp_path / "figure4.csv").query("machine == 'laptop'")
+    (axes,) = figure4(frame.query("machine == 'laptop'")).axes
+    assert [y for line in axes.lines for y in line.get_ydata()] == pytest.approx(
+        list(points["gflops"]), rel=1e-5
+    )
+    small = figure4(frame, "column")
+    texts = " ".join(text.get_text() for text in small.findobj(Text))
+    assert (
+        small.get_figwidth() == 3.48
+        and "big-box" in texts
+        and not re.search("0000000|3d4e5f", texts)
+    )
+
+
+def test_report_shows_the_chosen_machines(tmp_path):
+    every_state(tmp_path / "results")
+    assert command("report", "--machine", "big-box", cwd=tmp_path).returncode == 0
+    assert {source for source, _ in table(tmp_path / "plots", "table3.csv")} == {"paper", "big-box"}
+    assert "only big-box, laptop" in command("report", "--machine", "box", cwd=tmp_path).stderr
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_latex_tables_fit_an_ieee_column_at_eight_points(tmp_path):
+    if not subprocess.run(["kpsewhich", "IEEEtran.cls"], capture_output=True).stdout:
+        pytest.skip("IEEEtran is not installed")
+    every_state(tmp_path / "results")
+    record(tmp_path / "results", AWKWARD, 1, epochs(mnist_cpu=8))
+    write_report(tmp_path / "results", tmp_path)
+    tables = "".join(path.read_text() for path in sorted(tmp_path.glob("table*.tex")))
+    assert "not measured" not in tables and "resizebox" not in tables
+    body = tables.replace(r"\end{table}", r"\typeout{size \csname f@size\endcsname}\end{table}")
+    document = (
+        rf"\documentclass{{IEEEtran}}\begin{{document}}\ref{{tab:table3}}{body}\end{{document}}"
+    )
+    (tmp_path / "paper.tex").write_text(document)
+    for _ in range(2):
+        log = subprocess.check_output(
+            ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, text=True
+        )
+    assert log.count("size 8\n") == 4 and "Overfull" not in log and "undefined" not in log
+
+
+@given(
+    st.lists(
+        st.dictionaries(st.sampled_from(CELLS), st.sampled_from([None, 1.0])),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_leaving_history_unread_changes_no_table(commits):
+    with tempfile.TemporaryDirectory() as folder:
+        for date, cells in enumerate(commits, 1):
+            timed = {"mnist_cpu": 9} if date == 1 else {}
+            record(
+                Path(folder),
+                "m",
+                date,
+                epochs(**timed | {c: t and t + date for c, t in cells.items()}),
+            )
+        whole, newest = load_results(folder), load_newest(Path(folder))
+    assert table3(whole).equals(table3(newest)) and table4(whole).equals(table4(newest))
 
 
 def test_verdicts_follow_the_results(tmp_path):
@@ -88,7 +174,7 @@ def test_verdicts_follow_the_results(tmp_path):
     assert found[4:] == ["differs", "holds", "not comparable", "not comparable"]
 
 
-MNIST = "GPU speedup on fine-tuning, MNIST"
+MNIST = "GPU speedup on MNIST"
 
 
 def test_a_speedup_never_joins_two_commits_or_setups(tmp_path):
@@ -119,7 +205,7 @@ def test_a_row_borrows_no_phase_from_an_older_commit(tmp_path):
         tmp_path, "m", 2, {paper.Epoch: lambda s, cell: whole(s, cell) if s == "fp" else math.nan}
     )
     cpu, _ = Latest(load_results(tmp_path)).paper_epochs("m", "mnist")
-    assert cpu.value("fp") == 9 and math.isnan(cpu.value("overall"))
+    assert cpu.value("fp") == 4.5 and math.isnan(cpu.value("overall"))
 
 
 def test_a_curve_borrows_no_point_and_marks_a_disturbed_one(tmp_path):
@@ -134,9 +220,9 @@ def test_a_curve_borrows_no_point_and_marks_a_disturbed_one(tmp_path):
         {paper.Gemm: small},
         lambda c: {"taken": 7, "disturbed": 4 * (c["n"] == 91)},
     )
-    (axes,) = figure4(Latest(load_results(tmp_path))).axes
+    (axes,) = figure4(load_results(tmp_path)).axes
     drawn = {line.get_label(): list(line.get_xdata()) for line in axes.lines}
-    assert drawn["CPU, double"] == [64, 91, 128, 181] and len(drawn["GPU, double"]) == 17
+    assert drawn["m: CPU, float64"] == [64, 91, 128, 181] and len(drawn["m: GPU, float64"]) == 17
     assert drawn["disturbed by other work"] == [91]
 
 
@@ -203,7 +289,12 @@ def test_the_cost_model_recovers_a_known_law(tmp_path):
 @pytest.mark.skipif(not (ROOT / "plots").exists(), reason="this copy has no plots/")
 def test_the_committed_results_make_a_whole_report(tmp_path):
     write_report(ROOT / "results", tmp_path)
-    assert {"learning.png", "peers.png", "cost_model.png", "ranks.png"} <= {
+    assert {"learning-mnist.png", "peers.png", "cost-model.png", "ranks-weak.png"} <= {
         p.name for p in tmp_path.iterdir()
     }
     assert load_results(ROOT / "results").query("status == 'measured'")["samples"].notna().all()
+    page = (tmp_path / "index.html").read_text()
+    assert (
+        "collapsed" in page
+        and "SGD with the exact gradient on 5000 rows in batches of 1000" in page
+    )

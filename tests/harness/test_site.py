@@ -1,0 +1,134 @@
+"""`asv publish`, and its site in a browser."""
+
+import json
+import re
+
+import pytest
+
+from conftest import ROOT, served
+from foldeddbn.harness.publishing import web_address
+from foldeddbn.report import load_results
+from invented import every_state
+from scratch import PLAIN, TOY
+
+SCRIPTS = ROOT / "tests/node_modules"
+PACKAGES = {  # a part of the address: the folder of the same script
+    "code.jquery.com": "jquery/dist",
+    "/flot/": "jquery.flot",
+    "flot-orderbars": "flot-orderbars/js",
+    "stupidtable": "stupid-table-plugin",
+    "blueimp-md5": "blueimp-md5/js",
+    "bootstrap@3.1.1/dist/js": "bootstrap/dist/js",
+    "bootstrap@3.1.1/dist/css": "bootstrap/dist/css",
+}
+SERIES = "$('#main-graph').data('plot')?.getData().map(s => s.data.map(p => p[1]).filter(y => y))"
+
+
+def serve_scripts(page, html):
+    """Answers the site's requests to the network from npm's copies, in a page without hashes."""
+    if not SCRIPTS.exists():
+        pytest.skip("needs `npm install --prefix tests`")
+    front = html / "index.html"
+    front.write_text(front.read_text().replace(" integrity=", " data-integrity="))
+
+    def answer(route):
+        url = route.request.url
+        folder = SCRIPTS / next(PACKAGES[part] for part in PACKAGES if part in url)
+        name = url.rpartition("/")[2].replace("-3.3.1", "")
+        path = folder / name if (folder / name).exists() else folder / name.replace(".min", "")
+        route.fulfill(path=path, headers={"Access-Control-Allow-Origin": "*"})
+
+    page.route(re.compile("^https://"), answer)
+
+
+def drawn(page, count):
+    page.wait_for_function(f"{SERIES}?.flat().length == {count}")
+    return sorted(y for line in page.evaluate(SERIES) for y in line)
+
+
+def test_the_site_shows_the_paper_and_the_stored_values(project, page):
+    (project.path / "benchmarks/toy.py").unlink()
+    old, new = project.commit(3), project.commit(4)
+    project.run("git", "remote", "add", "origin", "https://name:token@example.org/lab/dbn.git")
+    project.asv("run", "-b", "just-discover")
+    every_state(project.path / "results", old, new)
+    project.asv("publish")
+    stored = load_results(project.path / "results").query("value > 0")
+    serve_scripts(page, html := project.path / "html")
+    with served(html) as address:
+        page.goto(address)
+        page.wait_for_selector(".benchmark-text")
+        names = page.locator(".benchmark-text").all_inner_texts()
+        assert names[:2] == ["Figure 4, matrix product", "Tables III and IV: overall"]
+        assert not any("track_" in name for name in names)
+        site = page.evaluate("$.asv.main_json")
+        assert site["show_commit_url"] == "https://example.org/lab/dbn/commit/"
+        assert site["benchmarks"]["paper.Gemm.track_seconds"]["code"].startswith("class Gemm(")
+        page.click("text=The report: Figure 4")
+        assert (
+            page.inner_text(
+                "#table3 tr:has-text('big-box'):has-text('Speedup') [data-column=Overall]"
+            )
+            == "16.00"
+        )
+        page.click("#table3 >> text=History of Overall")
+        expected = stored.query("series == 'overall' and network == 'mnist'")["value"]
+        assert drawn(page, len(expected)) == pytest.approx(sorted(expected))
+        page.click("#nav >> text=Report")
+        page.click("text=The sweep against n")
+        expected = stored.query("benchmark == 'paper.Gemm'")["value"]
+        assert drawn(page, len(expected)) == pytest.approx(sorted(expected))
+
+
+def test_history_outlives_a_comment_and_a_shallow_clone_says_how_to_get_it(project, tmp_path):
+    project.asv("run", *PLAIN)
+    commented = TOY.replace("        scale =", "        # A remark.\n        scale =")
+    (project.path / "benchmarks/toy.py").write_text(commented)
+    project.commit(1)
+    project.asv("run", *PLAIN)
+    project.run("git", "add", "results")
+    project.commit(5)
+    project.asv("publish")
+    graph = project.path / "html/graphs/summary/toy.Toy.track_fp.json"
+    assert len(json.loads(graph.read_text())) == 2
+    project.run("git", "clone", "-q", "--depth=1", project.path.as_uri(), tmp_path / "shallow")
+    assert "git fetch --unshallow" in project.asv("publish", cwd=tmp_path / "shallow", expect=1)
+
+
+def test_publishing_never_deletes_another_folder(project):
+    (project.path / "html").mkdir()
+    (project.path / "html/mine.html").touch()
+    assert "would delete it" in project.asv("publish", expect=1)
+    assert (project.path / "html/mine.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("remote", "address"),
+    [
+        ("git@example.org:lab/dbn.git", "https://example.org/lab/dbn"),
+        ("ssh://git@example.org:2222/lab/dbn", "https://example.org/lab/dbn"),
+        ("https://example.org:8443/lab/dbn/", "https://example.org:8443/lab/dbn"),
+        ("/srv/dbn.git", None),
+    ],
+)
+def test_a_remote_gives_the_address_of_its_commits(remote, address):
+    assert web_address(remote) == address
+
+
+def test_a_run_prints_what_it_measured_and_report_shows_its_estimates(project):
+    project.shorten()
+    output = project.asv("run", "--quick", "-b", "Gemm", CUDA_VISIBLE_DEVICES="-1")
+    assert "n/a" not in output and output.count("GPU") == 1 and "Skipped 2 cells" in output
+    assert "128  cpu" in output and "estimates are in quick" in output
+    assert "these are the estimates" in project.foldeddbn("report")
+    assert ",estimate," in (project.path / "plots/figure4.csv").read_text()
+
+
+def test_reproduce_can_run_one_table_alone(project):
+    project.shorten()
+    project.foldeddbn("reproduce", "--offline", "--only", "table4")
+    timed = load_results(project.path / "results").query("status == 'measured'")
+    assert set(timed["network"]) == {"olivetti"} and set(timed["benchmark"]) == {"paper.Epoch"}
+    assert (project.path / "html/report/table4.tex").exists()
+    assert "--only must be one of" in project.foldeddbn("reproduce", "--only", "fig4", expect=1)
+    assert project.run("git", "rev-parse", "HEAD")[:8] in project.foldeddbn("--version")
