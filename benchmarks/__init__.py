@@ -2,9 +2,12 @@
 there must stay."""
 
 from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from inspect import signature
-from pkgutil import resolve_name
 from typing import Any
+
+from foldeddbn.errors import UnavailableError
 
 NETWORKS = ("mnist", "olivetti")
 DEVICES = ("cpu", "gpu")
@@ -17,11 +20,15 @@ PHASES = dict.fromkeys(("fp", "bp", "wu", "overall"), "seconds")
 def call(name: str, **fixed: Any) -> Callable[..., Any]:
     """A `measure` that gives the function `name` those arguments that it takes.
 
-    It is imported late, as asv loads the whole suite for every cell.
+    It is imported late, as asv loads the whole suite for every cell. At a commit from before the
+    function, the benchmark is a skip.
     """
 
     def measure(self: object, **given: Any) -> Any:
-        function = resolve_name(name)
+        module, _, attribute = name.partition(":")
+        function = find_spec(module) and getattr(import_module(module), attribute, None)
+        if not function:
+            raise UnavailableError(f"This commit has no {name}.")
         taken = signature(function).parameters
         return function(**fixed, **{key: given[key] for key in given if key in taken})
 

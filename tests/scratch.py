@@ -11,6 +11,7 @@ from pathlib import Path
 from foldeddbn.report import load_results
 
 ROOT = Path(__file__).parents[1]
+HALF_WRITTEN = shutil.ignore_patterns("*.tmp.*", "*.pyc.*")  # by other tests; the caches come along
 # The harness under test with a toy measurement, whose "times" are a constant of the commit.
 TOY = """
 import os
@@ -53,7 +54,7 @@ class Project:
         self.env = os.environ | {"HOME": str(tmp_path / "home"), "TOY_LOG": str(self.log)}
         self.env["PYTHONUSERBASE"] = site.getuserbase()
         for folder in ("foldeddbn", "benchmarks"):
-            shutil.copytree(ROOT / folder, self.path / folder)  # with the compiled kernels
+            shutil.copytree(ROOT / folder, self.path / folder, ignore=HALF_WRITTEN)
         for name in (
             "asv.conf.json",
             "pyproject.toml",

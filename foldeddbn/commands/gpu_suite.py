@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from .benchmarking import prepare_data, require_passed, resumable
 from .own_process import gpu_problem
 
 HOME = Path(".asv/gpu-suite")
-TESTS = ("tests/backends", "tests/core", "tests/training")  # those with cases marked `gpu`
+TESTS = ("tests/backends", "tests/core", "tests/measure", "tests/training")  # with `gpu` cases
 TEST_SECONDS = 180
 STAGES = (
     "tables gpu", "tables cpu", "figure gpu", "figure cpu", "default gpu", "variation gpu",
@@ -57,16 +58,11 @@ def _tests_pass(log: Path) -> bool:
         return True
     print("Running the GPU tests", flush=True)
     line = [sys.executable, "-m", "pytest", "-m", "gpu", "-v", "--tb=short", *TESTS]
-    data = {"FOLDEDDBN_DATA": Options.from_environment().data}
+    env = os.environ | {"FOLDEDDBN_DATA": Options.from_environment().data}
     with log.open("w") as file:
         try:
-            where = {
-                "cwd": revision.SUITE,
-                "env": os.environ | data,
-                "stdout": file,
-                "stderr": file,
-            }
-            return subprocess.call(line, timeout=TEST_SECONDS, **where) == 0  # type: ignore[arg-type]
+            run = partial(subprocess.call, line, cwd=revision.SUITE, env=env, timeout=TEST_SECONDS)
+            return run(stdout=file, stderr=file) == 0
         except subprocess.TimeoutExpired:
             print(f"\nStopped after {TEST_SECONDS} s.", file=file)
             return False
@@ -93,6 +89,7 @@ def gpu_suite(archive: Path, minutes: float, offline: bool) -> None:
     with packing(driver, archive), resumable():
         if problem := gpu_problem(driver.log):
             raise UserError(problem)
+        pack(driver, archive)
         prepare_data(offline)
         passed = driver.run(todo + later, after)
         print(write_report(driver.results, driver.plots, machine.describe()["machine"]))

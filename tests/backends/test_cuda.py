@@ -231,6 +231,8 @@ def test_narrow_data_is_never_widened_whole(stand_in, dtype, monkeypatch):
 def test_a_dropped_trainer_frees_its_memory_at_once(engine):
     backend, work = open_backend(**engine), Workload.of_noise((20, 10, 3), 8, 30)
     net, rows = work.start(backend)
+    FineTuner(backend, Run(net), rows, Recipe(2, 8), 0).epoch()  # compiling leaves cycles
+    work.rbm(backend).epoch()
     gc.disable()
     try:
         for make in (

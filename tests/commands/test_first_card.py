@@ -33,7 +33,7 @@ def test_planted():
 
 
 def with_card(project, host, tests_pass=True):
-    for folder in ("backends", "core", "training"):
+    for folder in ("backends", "core", "measure", "training"):
         (project.path / "tests" / folder).mkdir(parents=True)
     (project.path / "tests/core/test_it.py").write_text(GPU_TEST.format(passes=tests_pass))
     project.env |= host.install(project.path) | {"CUDA_VISIBLE_DEVICES": str(len(host.cards) - 1)}

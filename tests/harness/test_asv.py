@@ -2,6 +2,8 @@
 
 import json
 import os
+import pkgutil
+import re
 import shutil
 import signal
 import socket
@@ -11,7 +13,9 @@ import zipfile
 
 import pytest
 
-from conftest import command
+import benchmarks
+from conftest import ROOT, command
+from foldeddbn.errors import UnavailableError
 from foldeddbn.records.merge import merge
 from foldeddbn.report import load_results
 from scratch import PLAIN
@@ -123,3 +127,12 @@ def test_every_cell_of_the_suite_is_discovered(project):
     sizes = listed["paper.Gemm.track_seconds"]["params"][0]
     assert (len(sizes), sizes[0], sizes[-1]) == (17, "64", "16384")
     assert listed["paper.Epoch.track_wu"]["tiers"].count("d") == 10
+
+
+def test_every_benchmark_names_a_function_and_a_commit_without_it_skips():
+    sources = "".join(path.read_text() for path in (ROOT / "benchmarks").glob("*.py"))
+    names = re.findall(r'call[(]"(.*?)"', sources)
+    assert len(names) > 15 and all(callable(pkgutil.resolve_name(name)) for name in names)
+    for name in ("foldeddbn.measure.later:work", "foldeddbn.measure.epochs:later"):
+        with pytest.raises(UnavailableError, match="This commit has no"):
+            benchmarks.call(name)(None)

@@ -62,7 +62,7 @@ def hoarding(function):
 
     def hoard(*args, **options):
         held = np.ones(HOARD, "u1")
-        time.sleep(0.05)
+        time.sleep(0.2)
         del held
         return function(*args, **options)
 
@@ -117,5 +117,5 @@ def test_a_replication_keeps_its_load_and_commit_with_its_time(tmp_path, monkeyp
         return replication.replicate("mnist", "cpu", "float32", Options(checkpoints=str(tmp_path)))
 
     trained, again, later = run("a", 1.5), run("a", 0), run("b", 0)
-    assert again.notes["busy_cores"] == trained.notes["busy_cores"] == pytest.approx(1.5, rel=0.3)
+    assert again.notes["busy_cores"] == trained.notes["busy_cores"] >= 1.5
     assert "seconds" not in later.series and "at aaaaaaaa" in later.notes["skipped"]["seconds"]
