@@ -24,7 +24,8 @@ app = typer.Typer(
 Out = Annotated[Path, Option(metavar="DIR", help="Where results/, plots/ and html/ go.")]
 Offline = Annotated[bool, Option("--offline", help="Download nothing.")]
 Device = Annotated[str, Option(help="cpu or gpu.")]
-DataPath = Annotated[Path, Argument(help=".npy, .npz, .mat, IDX, .csv, .tsv or an image folder.")]
+DataPath = Annotated[Path, Argument(help=".npy, .npz, .mat, IDX, a table of text, or images.")]
+Model = Annotated[Path, Argument(help="From `train`, or Network.save.")]
 OWN_LAYERS = "Time your own network. Without --data, start with the input size."
 
 
@@ -175,7 +176,7 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train on your data. The same command resumes it. Runs data-parallel under mpiexec."""
-    from .commands.models import train
+    from .commands.training import train
 
     if layers is not None:
         settings = replace(settings, layers=_sizes(layers))
@@ -186,15 +187,31 @@ def train(
 @with_file_options
 def encode(
     reading: FileOptions,
-    model: Annotated[Path, Argument(help="From `train`, or Network.save.")],
+    model: Model,
     data: DataPath,
-    out: Annotated[Path, Option(help="The codes, as .npy.")],
+    out: Annotated[Path, Option(help="The codes: .npy, or .csv with the rows' ids.")],
+    errors: Annotated[Path | None, Option(help="Also each row's error: .npy or .csv.")] = None,
     device: Device = "cpu",
 ) -> None:
     """Write the codes for your data."""
-    from .commands.models import encode
+    from .commands.coding import encode
 
-    encode(model, data, reading, device, out)
+    encode(model, data, reading, device, out, errors)
+
+
+@app.command()
+@with_file_options
+def decode(
+    reading: FileOptions,
+    model: Model,
+    codes: Annotated[Path, Argument(help="As `encode` writes them.")],
+    out: Annotated[Path, Option(help="The rows: .npy, or .csv with their ids.")],
+    device: Device = "cpu",
+) -> None:
+    """Turn codes back into rows, in your data's own units."""
+    from .commands.coding import decode
+
+    decode(model, codes, reading, device, out)
 
 
 def main() -> None:

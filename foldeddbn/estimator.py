@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .backends import Backend, open_backend
 from .core.finetuning import FineTuner
 from .core.trainer import Run
-from .rows import Array, Rows, mask_as_bool
+from .core.units import assumed_scaling
+from .rows import Array, Rows, dense
 from .training.defaults import choose_recipe, make_job
 from .training.settings import Settings
 
@@ -38,7 +39,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         holdout: float = Settings.holdout,
         patience: int | None = None,
         scaling: str = "auto",
-        swap_noise: float = Settings.swap_noise,
+        swap_noise: float | None = None,
         device: str = "cpu",
         dtype: str = "float32",
         random_state: Any = None,
@@ -59,6 +60,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = True
         return tags
 
     def _settings(self) -> Settings:
@@ -66,14 +68,18 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _checked(self, X: ArrayLike, reset: bool = False) -> Array:
         types = [np.float64, np.float32, np.uint8]
-        return mask_as_bool(validate_data(self, X, reset=reset, dtype=types, order="C"))
+        return dense(
+            validate_data(self, X, reset=reset, dtype=types, accept_sparse="csr", order="C")
+        )
 
     def _fit(self, X: ArrayLike, settings: Settings) -> Self:
         state = self.random_state
         whole = isinstance(state, int | np.integer)
         self._seed = int(state if whole else check_random_state(state).randint(2**31))
         job = make_job(self._checked(X, reset=True), settings, self._seed)
-        self._keep(job.train())
+        run = job.train()
+        columns = tuple(getattr(self, "feature_names_in_", ()))
+        self._keep(replace(run, network=replace(run.network, columns=columns)))
         self.held_out_errors_ = job.history.held_out
         self._n_features_out = job.start.sizes[-1]
         self._online = Run(self.network_)
@@ -101,9 +107,12 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def _rows(self, X: ArrayLike) -> Rows:
-        """Unlike the core, this accepts new data that strays outside the training range."""
         check_is_fitted(self, "network_")
-        return Rows.of(self._checked(X), self.network_.scaling)
+        values = self._checked(X)
+        net = self.network_
+        if net.scaling is None:  # in a pickle of release 0.1.0
+            net = replace(net, scaling=assumed_scaling(values))
+        return net.rows(values)
 
     def _backend(self, rows: Rows) -> Backend:
         """float64 in, float64 arithmetic, as elsewhere in scikit-learn."""
@@ -117,6 +126,11 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Reconstructions in the units of the training data."""
         check_is_fitted(self, "network_")
         return self.network_.decode(check_array(X), self.device)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Minus each row's reconstruction error: the lower, the more unusual the row."""
+        rows = self._rows(X)
+        return -self.network_.row_errors_on(rows, self._backend(rows))
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Minus the reconstruction error, so that higher is better."""

@@ -1,14 +1,16 @@
 """Data as the network sees it: checked rows, and the scaling applied a batch at a time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import UserError
+from .errors import UserError, require_memory
 
 Array = NDArray[Any]
+CHUNK_NUMBERS = 2**21
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Scaling:
 
     offset: Array
     span: Array
+    limits: Array | None = None  # from the training data, for `core.units`
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,36 @@ class Rows:
         """At most `count` rows, evenly spaced."""
         return self.take(slice(None, None, len(self) // count + 1))
 
+    def chunks(self) -> Iterator["Rows"]:
+        """All rows, in parts that are small enough to copy."""
+        step = max(1, CHUNK_NUMBERS // self.values.shape[1])
+        return (self.take(slice(start, start + step)) for start in range(0, len(self), step))
+
     def raw(self) -> Array:
         return np.asarray(self.values[self.index])
 
     def scaled(self) -> Array:
         return (self.raw() - self.scaling.offset) / self.scaling.span
 
+    def mean(self) -> Array:
+        return np.sum([chunk.scaled().sum(axis=0) for chunk in self.chunks()], axis=0) / len(self)
+
+    def spread(self, centre: Array) -> float:
+        """The error of a model that answers `centre` for every row."""
+        squares = (((chunk.scaled() - centre) ** 2).sum() for chunk in self.chunks())
+        return float(sum(squares) / len(self))
+
+
+def dense(data: Any) -> Array:
+    """An array, from a SciPy sparse matrix too."""
+    if not hasattr(data, "toarray"):
+        return np.asanyarray(data)
+    require_memory("The sparse matrix, once filled in,", np.prod(data.shape) * data.dtype.itemsize)
+    return np.asarray(data.toarray(order="C"))
+
 
 def as_matrix(data: ArrayLike, width: int | None = None) -> Array:
-    X = np.asanyarray(data)
+    X = dense(data)
     if X.dtype.kind not in "biuf":
         raise UserError(f"The data must be real numbers, not {X.dtype}: drop any text columns.")
     if X.ndim != 2:
@@ -66,11 +90,6 @@ def as_matrix(data: ArrayLike, width: int | None = None) -> Array:
             "check the layer sizes, and that rows are samples."
         )
     return X
-
-
-def mask_as_bool(X: Array) -> Array:
-    """uint8 that holds only 0 and 1 is a mask, and must not be taken for dark pixels."""
-    return X.view(bool) if X.dtype == np.uint8 and X[:100].max() <= 1 and X.max() <= 1 else X
 
 
 def require_finite(X: Array) -> tuple[float, float]:
@@ -86,10 +105,8 @@ def require_finite(X: Array) -> tuple[float, float]:
     return low, high
 
 
-def as_rows(data: ArrayLike | Rows, width: int, scaling: Scaling | None, bounded: bool) -> Rows:
+def as_rows(data: ArrayLike, width: int, scaling: Scaling | None, bounded: bool) -> Rows:
     """Check `data`. Without a scaling, `bounded` data must be in [0, 1]."""
-    if isinstance(data, Rows):
-        return data
     X = as_matrix(data, width)
     low, high = (0.0, 1.0) if X.dtype == np.uint8 else require_finite(X)
     if scaling is None and bounded and (low < -1e-6 or high > 1 + 1e-6):

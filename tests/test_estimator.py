@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+from sklearn import clone
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -52,6 +54,17 @@ def test_frames_pickles_pipelines_and_searches():
         .score(frame, labels)
         > 0.7
     )
+
+
+def test_sparse_input_row_scores_and_a_bare_number_of_layers():
+    X = pixels(60, 6) > 0.6
+    model = FoldedDBN((5, 2), epochs=3, random_state=0).fit(csr_array(X))
+    assert_array_equal(model.transform(csr_array(X)), clone(model).fit(X).transform(X))
+    errors = ((model.inverse_transform(model.transform(X)) - X) ** 2).sum(axis=1)
+    assert_allclose(model.score_samples(X), -errors, atol=1e-5)
+    assert model.score(X) == pytest.approx(model.score_samples(X).mean())
+    with pytest.raises(ValueError, match="layers takes"):
+        FoldedDBN(layers=8).fit(X)
 
 
 def test_partial_fit_keeps_learning():

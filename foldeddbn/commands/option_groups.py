@@ -12,13 +12,14 @@ from ..training.settings import Settings
 
 Command = Callable[..., None]
 FILE_OPTIONS = {
-    "variable": Option(help="The matrix to take from a .mat or .npz file."),
-    "sample_axis": Option(help="The axis that counts samples. [default: 0]"),
+    "variable": Option(help="The matrix in a .mat or .npz file, such as X or data.X."),
+    "sample_axis": Option(help="The axis that counts samples, from 0."),
     "delimiter": Option(help="What separates a table's fields."),
     "decimal": Option(help="A table's decimal mark: '.' or ','."),
     "header": Option("--header/--no-header", help="Whether a table has one."),
     "skip_rows": Option(min=0, help="Lines to skip at the top of a table."),
-    "ignore": Option(help="A column to leave out: a name, a number from 1, or 'none'. Repeatable."),
+    "ignore": Option(help="Columns to leave out, such as date,3. 'none' keeps id and label too."),
+    "by_position": Option("--by-position", help="Do not match columns to the model's by name."),
 }
 SETTINGS = {
     "epochs": Option(help="Of fine-tuning. [default: by size]"),
@@ -31,7 +32,7 @@ SETTINGS = {
     "device": Option(help="cpu or gpu."),
     "dtype": Option(help="float32 or float64; on a GPU also tf32 or bfloat16."),
     "launch": Option(help="plain, or on a GPU graph. [default: the fastest]"),
-    "swap_noise": Option(help="In the copies that enlarge a small set."),
+    "swap_noise": Option(help="In the copies that enlarge a small set. [default: by size]"),
 }
 
 

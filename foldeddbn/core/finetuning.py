@@ -116,17 +116,29 @@ class FineTuner(Trainer):
             self.epoch()
             yield self
 
+    def _ruinous_error(self, origin: Network, final: Network, rows: Rows) -> float | None:
+        """The error that marks a blow-up, or a collapse to the mean row, if `final` is past it."""
+        mean_row_error = rows.spread(rows.mean())
+        before = origin.error_on(rows, self.backend)
+        limit = 1.5 * max(before, mean_row_error)
+        if min([before, *self.errors]) < 0.9 * mean_row_error:
+            limit = 0.98 * mean_row_error
+        return limit if final.error_on(rows, self.backend) > limit else None
+
     def result(self, origin: Network) -> Run:
-        """The final snapshot. Saturated units keep a blown-up error finite, so look for that."""
+        """The final snapshot. Saturated units keep a ruined network's error finite, so look."""
         run = self.snapshot()
-        probe = self.rows.sample(128)
-        mean_row_error = probe.scaled().var(axis=0).sum()
-        limit = 1.5 * max(origin.error_on(probe, self.backend), mean_row_error)
         steps = len(run.errors) * -(-len(self.rows) // self.batch)
-        if run.network.error_on(probe, self.backend) > limit and steps > 2:  # two may overshoot
-            worse = (i + 1 for i, error in enumerate(run.errors) if error > limit)
-            raise DivergenceError(self.stage, next(worse, self.epochs_done))
-        return run
+        if steps <= 2:  # two may overshoot
+            return run
+        # Ruin shows in any rows, so a few rule it out. It takes all of them to rule it in.
+        probe = self.rows.sample(128)
+        if run.network.error_on(probe, self.backend) < 0.9 * probe.spread(probe.mean()):
+            return run
+        if (limit := self._ruinous_error(origin, run.network, self.rows)) is None:
+            return run
+        sound = [epoch for epoch, error in enumerate(run.errors, 1) if error <= limit]
+        raise DivergenceError(self.stage, min(max(sound, default=0) + 1, self.epochs_done))
 
 
 def finetune(

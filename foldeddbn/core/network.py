@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,9 @@ from ..errors import UserError, require_memory
 from ..files import reading
 from ..formats import hinton, npz
 from ..formats.mat import read_mat
-from ..rows import Array, Rows, Scaling, as_rows
+from ..rows import Array, Rows, Scaling, as_matrix, as_rows
+from .columns import match
+from .units import OVERFLOW, require_same_units
 
 PASS_ROWS = 1000  # rows at a time, outside training
 
@@ -55,6 +58,7 @@ class Network:
     scaling: Scaling | None = None
     gaussian: bool = False
     columns: tuple[str, ...] = ()  # the inputs' names, if they came from a table with a header
+    source: dict[str, Any] | None = None  # how `train` read its file: see `data.user_files.Data`
 
     def __post_init__(self) -> None:
         single = all(np.asarray(w).dtype == np.float32 for w in self.weights)
@@ -81,7 +85,7 @@ class Network:
             fits = offset.shape == span.shape == (widths[0],)
             if not (fits and np.isfinite([offset, span]).all() and span.all()):
                 raise UserError(f"The scaling needs {widths[0]} finite offsets and nonzero spans.")
-            self.scaling = Scaling(offset, span)
+            self.scaling = replace(self.scaling, offset=offset, span=span)
 
     def __repr__(self) -> str:
         kind = "folded" if self.folded else "unfolded"
@@ -114,20 +118,45 @@ class Network:
         return layer_matrices(self.weights, 2 * self.depth)
 
     def rows(self, X: ArrayLike | Rows) -> Rows:
-        return as_rows(X, self.sizes[0], self.scaling, bounded=not self.gaussian)
+        """`X`, checked. A DataFrame's columns are found by name, if the network knows theirs."""
+        if isinstance(X, Rows):
+            return X
+        if self.columns and hasattr(X, "iloc"):
+            frame: Any = X
+            if all(isinstance(name, str) for name in frame.columns):
+                remedy = "rename them, or pass X.to_numpy() to take them by position"
+                X = frame.iloc[:, match(self.columns, list(frame.columns), remedy)].to_numpy("f8")
+        rows = as_rows(X, self.sizes[0], self.scaling, bounded=not self.gaussian)
+        if self.scaling is not None:
+            require_same_units(rows, self.gaussian)
+        return rows
 
     def encode(self, X: ArrayLike | Rows, device: str = "cpu") -> Array:
         return self.apply(self.rows(X), range(self.depth), open_backend(device, self.dtype))
 
     def decode(self, codes: ArrayLike, device: str = "cpu") -> Array:
         """Reconstructions, in the data's own units if the network has a scaling."""
-        rows = as_rows(np.asarray(codes, self.dtype), self.sizes[-1], None, bounded=False)
+        codes = as_matrix(codes, self.sizes[-1]).astype("f8")
+        rows = as_rows(codes, self.sizes[-1], None, bounded=False)
+        if abs(codes).max() > OVERFLOW:
+            raise UserError(f"The codes reach {abs(codes).max():g}, too large to compute with.")
         y = self.apply(rows, range(self.depth, 2 * self.depth), open_backend(device, self.dtype))
         return y if self.scaling is None else y * self.scaling.span + self.scaling.offset
 
     def error(self, X: ArrayLike | Rows, device: str = "cpu") -> float:
         """The squared difference after scaling, summed over columns and averaged over rows."""
         return self.error_on(self.rows(X), open_backend(device, self.dtype))
+
+    def row_errors(self, X: ArrayLike | Rows, device: str = "cpu") -> Array:
+        """Each row's part of `error`."""
+        return self.row_errors_on(self.rows(X), open_backend(device, self.dtype))
+
+    def row_errors_on(self, rows: Rows, backend: Backend) -> Array:
+        errors = []
+        for x, y in self.passes(rows, range(2 * self.depth), backend):
+            difference = np.subtract(backend.download(x), backend.download(y), dtype="f8")
+            errors.append((difference**2).sum(axis=1))
+        return np.concatenate(errors)
 
     def error_on(self, rows: Rows, backend: Backend) -> float:
         """`error`, with the rows shared among the back end's team."""

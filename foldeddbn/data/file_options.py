@@ -14,3 +14,4 @@ class FileOptions:
     header: bool | None = None
     skip_rows: int = 0
     ignore: list[str] | None = None  # columns: names, numbers from 1, or "none"
+    by_position: bool = False  # take a table's columns in order, whatever the model called them

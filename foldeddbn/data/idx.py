@@ -3,6 +3,7 @@
 import gzip
 import math
 import struct
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,17 @@ from ..rows import Array
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
+def _opened(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def is_idx(path: Path) -> bool:
+    with _opened(path) as file:
+        return file.read(3) in [bytes([0, 0, code]) for code in TYPES]
+
+
 def read_idx(path: Path) -> Array:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+    with _opened(path) as file:
         zero, code, dimensions = struct.unpack(">HBB", file.read(4))
         if zero or code not in TYPES:
             raise ValueError("it does not begin with an IDX header")

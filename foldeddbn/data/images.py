@@ -1,17 +1,26 @@
-"""A folder of images, as one stack."""
+"""A folder of images, or the pages of one, as a stack."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ..errors import UserError, require_memory
 from ..files import reading
 from ..rows import Array
+from .contents import Data, Expected, listing
 
-IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
+
+def is_image(path: Path) -> bool:
+    """Pillow decides. A name of an image's kind counts too, so that a damaged one is reported."""
+    try:
+        Image.open(path).close()
+    except UnidentifiedImageError:
+        return Image.registered_extensions().get(path.suffix.lower()) in Image.OPEN
+    return True
 
 
 def _natural_order(path: Path) -> list[Any]:
@@ -19,35 +28,62 @@ def _natural_order(path: Path) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
-def _pixels(path: Path) -> Array:
+def _pixels(page: Image.Image) -> Array:
+    """Grey if it has no colour, and on white where it is transparent."""
+    image = ImageOps.exif_transpose(page)
+    if image.mode.startswith(("I", "F")) or (image.mode == "L" and not image.has_transparency_data):
+        return np.asarray(image)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    colour = np.asarray(image.convert("RGB"))
+    return colour[..., 0] if (colour == colour[..., :1]).all() else colour
+
+
+def _pages(path: Path, name: str) -> Iterator[tuple[str, Array]]:
     with reading(path, "an image"), Image.open(path) as stored:
-        image = ImageOps.exif_transpose(stored)
-        if image.mode in ("L", "F") or image.mode.startswith("I"):
-            return np.asarray(image)
-        colour = np.asarray(image.convert("RGB"))
-        return colour[..., 0] if (colour == colour[..., :1]).all() else colour
+        # A camera's JPEG may carry previews of its one picture.
+        count = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
+        require_memory(str(path), 6 * count * stored.width * stored.height)
+        for page in range(count):
+            if page:
+                stored.seek(page)
+            yield (f"{name} page {page + 1}" if count > 1 else name), _pixels(stored)
 
 
 def _kind(image: Array) -> str:
     return f"{image.shape[1]}x{image.shape[0]} in {8 * image.itemsize} bits"
 
 
-def read_images(folder: Path) -> Array:
+def read_images(place: Path, model: Expected) -> Data:
     """In the order of their names, with numbers in them counted as numbers."""
-    paths = []
-    for path in sorted(folder.rglob("*"), key=_natural_order):
-        hidden = any(name.startswith(".") for name in path.relative_to(folder).parts)
-        if path.suffix.lower() in IMAGES and not hidden:
-            paths.append(path)
-    if not paths:
-        raise UserError(f"{folder} holds no images ({', '.join(IMAGES)}).")
-    images = [_pixels(paths[0])]
-    require_memory(str(folder), 2 * len(paths) * images[0].nbytes)
-    for path in paths[1:]:
-        images.append(_pixels(path))
-        found, usual = _kind(images[-1]), _kind(images[0])
-        if found != usual:
-            raise UserError(f"{path} is {found} and {paths[0]} is {usual}: make them all alike.")
-    if any(image.ndim == 3 for image in images):
-        images = [image if image.ndim == 3 else np.dstack([image] * 3) for image in images]
-    return np.stack(images)
+    folder = place if place.is_dir() else place.parent
+    paths = sorted(sorted(folder.rglob("*")), key=_natural_order) if place.is_dir() else [place]
+    images: dict[str, Array] = {}
+    skipped = []
+    for path in paths:
+        relative = path.relative_to(folder)
+        hidden = path != place and any(part.startswith(".") for part in relative.parts)
+        if path.is_file() and not hidden and is_image(path):
+            pages = dict(_pages(path, relative.as_posix()))
+            if not images:
+                require_memory(str(place), 2 * len(paths) * next(iter(pages.values())).nbytes)
+            images |= pages
+        elif path.is_symlink() or not path.is_dir():
+            skipped.append(relative.as_posix())
+    if not images:
+        raise UserError(f"{place} holds no image that Pillow can open.")
+    first, usual = next(iter(images.items()))
+    for name, image in images.items():
+        if _kind(image) != _kind(usual):
+            raise UserError(
+                f"In {place}, {name} is {_kind(image)} and {first} is {_kind(usual)}: "
+                "make them all alike."
+            )
+    stack = list(images.values())
+    colour = any(image.ndim == 3 for image in stack) or model.width == 3 * usual.size
+    if colour:
+        stack = [image if image.ndim == 3 else np.dstack([image] * 3) for image in stack]
+    notes = [f"{'Colour' if colour else 'Grey'} images, {_kind(usual)}: {listing(list(images))}."]
+    if skipped:
+        notes.append(f"Skipped, as hidden or no image: {listing(skipped)}.")
+    return Data(np.stack(stack), notes, ids={"file": list(images)})

@@ -2,4 +2,4 @@
 
 from typing import Any
 
-Model = dict[str, Any]  # the fields of a `Network`: weights, biases, scaling, gaussian and columns
+Model = dict[str, Any]  # the fields of a `Network`: weights, biases, scaling and so on

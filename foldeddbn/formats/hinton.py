@@ -1,5 +1,6 @@
 """MAT files in the layout of Hinton and Salakhutdinov's code."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ RBMS = (  # from the bottom up: the weights, the hidden bias and the visible bia
     ("hidpen2", "penrecbiases2", "hidgenbiases2"),
     ("hidtop", "toprecbiases", "topgenbiases"),
 )
+LONE_RBM = ("vishid", "hidbiases", "visbiases")  # as rbm.m leaves it
 
 
 def write(path: Path, model: Model, layer_matrices: Sequence[Array]) -> None:
@@ -33,6 +35,9 @@ def write(path: Path, model: Model, layer_matrices: Sequence[Array]) -> None:
             variables |= zip(names, (weights[k], biases[k], biases[-1 - k]), strict=True)
     if scaling := model["scaling"]:
         variables |= {"input_offset": scaling.offset, "input_span": scaling.span}
+        if scaling.limits is not None:
+            variables["input_limits"] = scaling.limits
+    variables["input_notes"] = json.dumps([model["columns"], model.get("source")])
     with replacing(path) as draft, draft.open("wb") as file:
         scipy.io.savemat(file, variables, oned_as="row")
 
@@ -48,8 +53,19 @@ def _from_layers(variables: dict[str, Any]) -> Parameters:
     return weights, [layer[-1] for layer in layers]
 
 
+def _stack(variables: dict[str, Any]) -> Sequence[tuple[str, str, str]]:
+    """The RBMs that these variables must hold: one alone, the top two, or all from the first."""
+    found = [k for k, names in enumerate(RBMS) if names[0] in variables]
+    if found == [0]:
+        return [LONE_RBM if "hidbiases" in variables else RBMS[0]]
+    if found in ([2], [2, 3], [3]):
+        return RBMS[found[0] :]
+    highest = max((k for k in found if k < 3), default=0)
+    return [*RBMS[: highest + 1], RBMS[-1]]
+
+
 def _from_rbms(variables: dict[str, Any]) -> Parameters:
-    rbms = [names for names in RBMS[:-1] if names[0] in variables] + [RBMS[-1]]
+    rbms = _stack(variables)
     if missing := [name for names in rbms for name in names if name not in variables]:
         raise UserError(f"there is no w1 and no {', '.join(missing)}: pass all of the run's files")
     weights = [np.reshape(variables[w], (np.size(variables[v]), -1)) for w, _, v in rbms]
@@ -59,8 +75,9 @@ def _from_rbms(variables: dict[str, Any]) -> Parameters:
 
 def unpack(variables: dict[str, Any]) -> Model:
     weights, biases = _from_layers(variables) if "w1" in variables else _from_rbms(variables)
-    scaling = None
+    columns, source = json.loads(variables.get("input_notes", "[[], null]"))
+    model = {"weights": weights, "biases": biases, "columns": tuple(columns), "source": source}
     if "input_span" in variables:
-        scaling = Scaling(np.ravel(variables["input_offset"]), np.ravel(variables["input_span"]))
-    gaussian = bool(variables.get("linear_output"))
-    return {"weights": weights, "biases": biases, "scaling": scaling, "gaussian": gaussian}
+        offset, span = np.ravel(variables["input_offset"]), np.ravel(variables["input_span"])
+        model["scaling"] = Scaling(offset, span, variables.get("input_limits"))
+    return model | {"gaussian": bool(variables.get("linear_output"))}

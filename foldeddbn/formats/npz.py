@@ -1,5 +1,6 @@
 """Our own files: .npz archives with a format version and no pickles."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,15 +32,20 @@ def pack(model: Model, prefix: str = "") -> dict[str, Any]:
     arrays["gaussian"] = model["gaussian"]
     if model["columns"]:
         arrays["columns"] = model["columns"]
+    if source := model.get("source"):
+        arrays["source"] = json.dumps(source)
     if scaling := model["scaling"]:
-        arrays |= {"offset": scaling.offset, "span": scaling.span}
+        arrays |= {name: array for name, array in vars(scaling).items() if array is not None}
     return {prefix + name: array for name, array in arrays.items()}
 
 
 def unpack(archive: Mapping[str, Array], prefix: str = "") -> Model:
     own = {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
     model: Model = {name: listed(name, own) for name in ("weights", "biases")}
-    model["scaling"] = Scaling(own["offset"], own["span"]) if "span" in own else None
+    if "span" in own:
+        model["scaling"] = Scaling(own["offset"], own["span"], own.get("limits"))
+    if "source" in own:
+        model["source"] = json.loads(str(own["source"]))
     model["columns"] = tuple(map(str, own.get("columns", ())))
     return model | {"gaussian": bool(own["gaussian"])}
 

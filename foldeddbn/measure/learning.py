@@ -4,8 +4,6 @@ import time
 import tracemalloc
 from dataclasses import replace
 
-import numpy as np
-
 from ..backends import open_backend
 from ..core.finetuning import FineTuner, finetune
 from ..core.rbm import pretrain
@@ -13,7 +11,7 @@ from ..core.recipes import Recipe
 from ..core.trainer import Run
 from ..data import paper
 from ..data.warps import with_warped_copies
-from ..rows import Array
+from ..training.pca import PCA
 from . import Measurement
 from .sampling import timed
 from .step_checks import check_step
@@ -25,14 +23,6 @@ ON_WARPED = Recipe(5, 250, learning_rate=1e-2, weight_decay=0.01)
 ON_ORIGINALS = Recipe(5, 250, learning_rate=1.5e-3, loss="squared")
 
 
-def pca_error(train: Array, test: Array, components: int) -> float:
-    mean = train.mean(axis=0)
-    centred = train - mean
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, -components:]
-    residual = (test - mean) - (test - mean) @ axes @ axes.T
-    return float((residual**2).sum(axis=1).mean())
-
-
 def folding(optimizer: str) -> Measurement:
     """Three networks from one pre-training, taking turns an epoch at a time. MNIST, float32."""
     work = Workload.of_paper("mnist", real_only=True)
@@ -40,7 +30,7 @@ def folding(optimizer: str) -> Measurement:
     test = paper.load("mnist", "test")
     net = pretrain(work.X, work.sizes)
     recipe = paper.recipe(work.batch_size, epochs=20) if optimizer == "sgd" else Recipe(epochs=10)
-    series = {"pca_error": [pca_error(work.X / 255, test / 255, work.sizes[-1])]}
+    series = {"pca_error": [PCA.of(net.rows(work.X), work.sizes[-1]).error(net.rows(test))]}
     tuners = {}
     for update in ("unfolded", "decoder", "exact"):
         start = Run(net.unfold() if update == "unfolded" else net)

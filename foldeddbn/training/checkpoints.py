@@ -1,13 +1,19 @@
 """A job's state on disk: its run, its best network and its history, in one .npz."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ..core.network import Network
+from ..core.rbm import Pretraining
+from ..core.recipes import Recipe
 from ..core.trainer import Run
 from ..files import reading
 from ..formats import npz
+from ..rows import Rows
+
+FULL = "all data: "  # marks a `full_identity`
 
 
 @dataclass
@@ -20,6 +26,28 @@ class History:
     seconds: dict[str, float] = field(default_factory=dict)  # in each stage, over all resumptions
     busy_seconds: float = 0  # what other work took of the cores during those seconds
     origins: list[str] = field(default_factory=list)  # each `Job.origin` that spent some of them
+
+
+def sampled_identity(
+    settings: object, pretraining: Pretraining, recipe: Recipe, rows: Rows, start: Network
+) -> str:
+    """All that a checkpoint of release 0.1.0 knows of its job."""
+    digest = hashlib.sha256(repr((settings, (asdict(pretraining), asdict(recipe)))).encode())
+    digest.update(rows.sample(256).scaled().tobytes())
+    digest.update(start.weights[0].tobytes())
+    return digest.hexdigest()
+
+
+def full_identity(
+    sampled: str, patience: int | None, start: Network, rows: Rows, held_out: Rows | None
+) -> str:
+    """Adds every row and the other settings, for one reading of the data."""
+    digest = hashlib.sha256(repr((sampled, patience, start.gaussian)).encode())
+    digest.update(rows.scaling.offset.tobytes() + rows.scaling.span.tobytes())
+    for part in filter(None, (rows, held_out)):
+        for chunk in part.chunks():
+            digest.update(chunk.raw().tobytes())
+    return FULL + digest.hexdigest()
 
 
 def save_checkpoint(path: Path, run: Run, best: Network, history: History) -> None:
@@ -35,3 +63,11 @@ def load_checkpoint(path: Path) -> tuple[Run, Network, History]:
         network = Network(**npz.unpack(archive))
         run = Run(network, notes.pop("errors"), npz.listed("moments", archive))
         return run, Network(**npz.unpack(archive, "best_")), History(**notes)
+
+
+def is_of_first_release(path: Path | None) -> bool:
+    """Such a checkpoint resumes with the defaults that it began with."""
+    if path is None or not path.exists():
+        return False
+    _, _, history = load_checkpoint(path)
+    return not history.identity.startswith(FULL)

@@ -10,22 +10,33 @@ from ..core.rbm import Pretraining, initial_network
 from ..core.recipes import Recipe
 from ..errors import UserError, require_count
 from ..rows import Array, Rows
+from .checkpoints import is_of_first_release
 from .job import Job
 from .scaling import choose_scaling
 from .settings import Settings
 
 STEPS = 7000
+SWAP_NOISE, SMALL_TABLE_NOISE = 0.07, 0.035
 MAX_EPOCHS = 300
 MAX_HELD_OUT = 10_000
 MAX_ROWS, MAX_VALUES, MAX_COPIES = 30_000, 2**26, 25  # of an enlarged set
 
 
-def choose_sizes(settings: Settings, width: int) -> tuple[int, ...]:
+def choose_sizes(settings: Settings, width: int, small_table: bool = False) -> tuple[int, ...]:
     """The paper's network for images. It trains poorly on narrow data, which gets less."""
     if settings.layers is not None:
+        if np.ndim(settings.layers) != 1 or not len(settings.layers):
+            raise UserError(f"layers takes sizes such as (64, 8) or (8,), not {settings.layers!r}.")
         return (width, *settings.layers)
-    hidden = (1000, 500, 250) if width >= 500 else (256, 128)
+    hidden = (512,) if small_table else (1000, 500, 250) if width >= 500 else (256, 128)
     return (width, *hidden, int(np.clip(width // 2, 1, 30)))
+
+
+def _is_small_table(X: Array, gaussian: bool, settings: Settings) -> bool:
+    """There the default keeps so many codes that PCA is hard to beat. One wide layer can do what
+    PCA does, and more. Below ten columns there are few codes, and depth wins."""
+    count, width = X.shape
+    return settings.layers is None and gaussian and count <= 5000 and 10 <= width <= 100
 
 
 def choose_recipe(settings: Settings, rows: int) -> Recipe:
@@ -64,11 +75,12 @@ def make_job(
     X: Array, settings: Settings, seed: int, team: Team = SOLO, checkpoint: Path | None = None
 ) -> Job:
     for name in ("holdout", "swap_noise"):
-        if not 0 <= getattr(settings, name) < 1:
+        if not 0 <= (getattr(settings, name) or 0) < 1:
             raise UserError(f"{name} must be in [0, 1), not {getattr(settings, name)!r}.")
     backend = open_backend(settings.device, settings.dtype, settings.launch, team)
-    net = initial_network(choose_sizes(settings, X.shape[1]), seed, backend.dtype)
     scaling, gaussian = choose_scaling(X, settings.scaling, team)
+    small_table = _is_small_table(X, gaussian, settings) and not is_of_first_release(checkpoint)
+    net = initial_network(choose_sizes(settings, X.shape[1], small_table), seed, backend.dtype)
     net = replace(net, scaling=scaling, gaussian=gaussian)
     rows = Rows.of(X, scaling)
     held_out = None
@@ -77,10 +89,15 @@ def make_job(
         chosen = np.zeros(len(X), bool)
         chosen[rng.choice(len(X), count, replace=False)] = True
         rows, held_out = rows.take(~chosen), rows.take(chosen)
-    rows = _enlarged(rows, settings.swap_noise, rng)
+    own_count = len(rows)
+    usual_noise = SMALL_TABLE_NOISE if small_table else SWAP_NOISE
+    rows = _enlarged(rows, usual_noise if settings.swap_noise is None else settings.swap_noise, rng)
     recipe = choose_recipe(settings, len(rows))
     # The error is noisy while the rate is high, so the default waits for half of the schedule.
     patience = max(5, recipe.epochs // 2) if settings.patience is None else settings.patience
     require_count("patience", patience)
     pretraining = choose_pretraining(settings, len(rows))
-    return Job(backend, net, rows, pretraining, recipe, seed, held_out, patience, checkpoint)
+    return Job(
+        backend, net, rows, pretraining, recipe, seed, held_out, patience, checkpoint,
+        copies=len(rows) // own_count, must_learn=settings.epochs is None,
+    )  # fmt: skip

@@ -1,9 +1,8 @@
 """A whole job around the core: pre-training, fine-tuning, early stopping and checkpoints."""
 
-import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +16,10 @@ from ..core.trainer import Run, Trainer
 from ..errors import UserError
 from ..host.load import Load
 from ..rows import Rows
-from .checkpoints import History, load_checkpoint, save_checkpoint
+from .checkpoints import History, full_identity, load_checkpoint, sampled_identity, save_checkpoint
 
 SAVE_SHARE = 0.05
+TELLING_ROWS = 10  # fewer held-out rows can favour the mean row by chance
 Report = Callable[["Job", str, int, float], None]  # with the stage, the epochs so far, the error
 
 
@@ -35,30 +35,39 @@ class Job:
     patience: int | None = None  # epochs without a new best held-out error
     checkpoint: Path | None = None
     origin: str = ""  # the commit, where the time is to be recorded
+    copies: int = 1  # `rows` holds this many versions of the user's rows, their own first
+    must_learn: bool = False  # whether it is an error to end no better than the mean row
 
     def __post_init__(self) -> None:
-        identity = self._identity()
         self.run = Run(self.start)
         self.best = self.start  # by held-out error. Without one it stays the pre-trained network.
-        self.history = History(identity)
+        self.history = History("")
+        self._next_save = 0.0
+        team = self.backend.team
+        if not self.checkpoint and team.size == 1:
+            return
+        settings = (self.start.sizes, self.backend.precision, len(self.rows), self.seed)
+        sampled = sampled_identity(settings, self.pretraining, self.recipe, self.rows, self.start)
+        identity = full_identity(sampled, self.patience, self.start, self.rows, self.held_out)
         if self.checkpoint and self.checkpoint.exists():
-            self.run, self.best, self.history = load_checkpoint(self.checkpoint)
-            if self.history.identity != identity:
+            run, best, self.history = load_checkpoint(self.checkpoint)
+            if self.history.identity not in (identity, sampled):
                 raise UserError(
                     f"{self.checkpoint} is from a run with other data or settings: repeat that "
                     "command to resume it, or delete the file to start afresh."
                 )
-        if len(set(self.backend.team.gather((identity, len(self.run.errors))))) > 1:
+            self.run = replace(run, network=replace(run.network, scaling=self.start.scaling))
+            self.best = replace(best, scaling=self.start.scaling)
+        self.history.identity = identity
+        if len(set(team.gather((identity, len(self.run.errors))))) > 1:
             raise UserError("The ranks see different data or checkpoints: use a shared folder.")
-        self._next_save = 0.0
 
-    def _identity(self) -> str:
-        settings = (self.start.sizes, self.backend.precision, len(self.rows), self.seed)
-        recipes = (asdict(self.pretraining), asdict(self.recipe))
-        digest = hashlib.sha256(repr((settings, recipes)).encode())
-        digest.update(self.rows.sample(256).scaled().tobytes())
-        digest.update(self.start.weights[0].tobytes())
-        return digest.hexdigest()
+    def own_rows(self) -> Rows:
+        """The training rows, without their copies."""
+        return self.rows.take(slice(len(self.rows) // self.copies))
+
+    def best_epoch(self) -> int:
+        return int(np.argmin(self.history.held_out))
 
     @property
     def total_epochs(self) -> int:
@@ -81,7 +90,20 @@ class Job:
         errors = self.history.held_out
         if not errors or self.patience is None:
             return False
-        return len(errors) - 1 - int(np.argmin(errors)) >= self.patience
+        return len(errors) - 1 - self.best_epoch() >= self.patience
+
+    def _learned(self, *candidates: Network) -> Network:
+        """The first of them that beats the mean row."""
+        own_rows = self.own_rows()
+        rows = self.held_out if self.held_out and len(self.held_out) >= TELLING_ROWS else own_rows
+        mean_row = rows.spread(own_rows.mean())
+        for net in candidates:
+            if (error := net.error_on(rows, self.backend)) <= mean_row:
+                return net
+        raise UserError(
+            f"The network learned nothing: its error is {error:.4g}, and the mean row's "
+            f"{mean_row:.4g}. Give it more rows, or check what was read."
+        )
 
     def train(self, report: Report = lambda *_: None) -> Run:
         """Run to the end. After each epoch, call `report`."""
@@ -115,4 +137,7 @@ class Job:
             after_epoch(tuner, "finetuning", self.total_epochs - self.recipe.epochs)
         self.run = tuner.result(self.best)
         self._save(lambda: self.run, final=True)
-        return self.run if self.held_out is None else Run(self.best, self.run.errors)
+        kept = self.run.network if self.held_out is None else self.best
+        if self.must_learn:
+            kept = self._learned(kept, self.run.network)
+        return self.run if kept is self.run.network else Run(kept, self.run.errors)

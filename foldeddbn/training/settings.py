@@ -19,4 +19,4 @@ class Settings:
     device: str = "cpu"
     dtype: str = "float32"
     launch: str | None = None
-    swap_noise: float = 0.07
+    swap_noise: float | None = None

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from conftest import command, parameters, pixels
-from foldeddbn import Network
+from foldeddbn import Network, UserError
+from foldeddbn.cli import app
 from foldeddbn.measure.options import Options
 from foldeddbn.measure.ranks import data_parallel, mpiexec
 
@@ -90,6 +91,9 @@ def killed_midway(tmp_path, launcher, *args):
         assert process.poll() is None
         time.sleep(0.01)
     time.sleep(0.2)
+    if not launcher:
+        with pytest.raises(UserError, match="Another run is training m.npz"):
+            app(list(args), standalone_mode=False)
     [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)][-1].kill()
     assert process.wait(60) != 0 and not (tmp_path / "m.npz").exists()
 

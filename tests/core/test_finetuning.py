@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from conftest import parameters, pixels, random_network
-from foldeddbn import DivergenceError, Network, Recipe, UserError, finetune
+from foldeddbn import DivergenceError, Network, Recipe, Run, UserError, finetune
 from foldeddbn.backends import open_backend
+from foldeddbn.core.finetuning import FineTuner
 from foldeddbn.core.network import operations
 from foldeddbn.data import paper
 from foldeddbn.measure import reference
@@ -196,6 +197,17 @@ def test_divergence_names_the_epoch(engine, rate):
     net = finetune(random_network(SIZES), X, Recipe(20, 20, learning_rate=0.02)).network
     with np.errstate(all="ignore"), pytest.raises(DivergenceError, match=r"epoch \d"):
         finetune(net, X, sgd(50, rate, epochs=3), **engine)
+
+
+def test_a_collapse_to_the_mean_row_is_a_divergence():
+    X = pixels(200, 13)
+    net = finetune(random_network(SIZES), X, Recipe(20, 20, learning_rate=0.02)).network
+    recipe = sgd(50, 0.3, epochs=20)
+    tuner = FineTuner(open_backend(), Run(net), net.rows(X), recipe, 0)
+    *_, collapsed = (tuner.errors[-1] for _ in tuner.epochs())
+    assert collapsed == pytest.approx(X.var(axis=0).sum(), rel=0.1)  # finite, and no blow-up
+    with pytest.raises(DivergenceError):
+        tuner.result(net)
 
 
 def test_training_stops_once_the_error_vanishes():

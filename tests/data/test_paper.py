@@ -10,21 +10,25 @@ from conftest import real, served
 from foldeddbn import UserError
 from foldeddbn.data import faces, paper
 from foldeddbn.errors import UnavailableError
-from foldeddbn.measure import learning, replication
+from foldeddbn.measure import replication
 from foldeddbn.measure.options import Options
+from foldeddbn.rows import Rows
+from foldeddbn.training.pca import PCA
 
 
 def test_mnist_has_the_known_pca_error():
     train, test = real("mnist"), real("mnist", "test")
     assert (train.shape, test.shape) == ((60_000, 784), (10_000, 784))
-    assert learning.pca_error(train / 255, test / 255, 30) == pytest.approx(13.866, abs=0.001)
+    pca = PCA.of(Rows.of(train, None), 30)
+    assert pca.error(Rows.of(test, None)) == pytest.approx(13.866, abs=0.001)
 
 
 def test_the_extended_faces():
     train, test = real("olivetti"), real("olivetti", "test")
     assert (train.shape, test.shape) == ((108_000, 625), (36_000, 625))
     assert train.min() >= 0 and train.max() <= 1
-    assert learning.pca_error(train, train, 30) == pytest.approx(2.28, rel=0.15)
+    rows = Rows.of(train, None).sample(10_000)
+    assert PCA.of(rows, 30).error(rows) == pytest.approx(2.28, rel=0.15)
 
 
 def test_a_turned_face_matches_scipy():

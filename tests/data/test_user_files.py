@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
+import scipy.sparse
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from conftest import sample_file
+from conftest import real, sample_file
 from foldeddbn import UserError
-from foldeddbn.data import user_files
+from foldeddbn.data import paper, user_files
 from foldeddbn.data.file_options import FileOptions
 from foldeddbn.training.scaling import choose_scaling
 
@@ -37,6 +38,11 @@ def save_images(folder):
         Image.fromarray(image).convert("RGB" if i % 2 else "L").save(folder / f"scan{i}.PNG")
 
 
+def save_pages(path):
+    first, *others = map(Image.fromarray, STACK)
+    first.save(path, save_all=True, append_images=others)
+
+
 IDX = bytes([0, 0, 8, 3]) + np.array(STACK.shape, ">u4").tobytes() + STACK.tobytes()
 WRITERS = {
     "a.npy": lambda path: np.save(path, STACK),
@@ -52,6 +58,13 @@ WRITERS = {
     "a.tsv": lambda path: np.savetxt(path, FLAT, delimiter="\t"),
     "a.txt": lambda path: np.savetxt(path, FLAT, "%4d", header="made by a scanner"),
     "images": save_images,
+    "pages.tif": save_pages,
+    "table.data": lambda path: np.savetxt(path, FLAT, delimiter=","),
+    "table.csv.gz": lambda path: pd.DataFrame(FLAT).to_csv(path),
+    "idx-table.csv.zip": lambda path: pd.DataFrame(FLAT).to_csv(path),
+    "sparse.npz": lambda path: scipy.sparse.save_npz(path, scipy.sparse.csr_array(FLAT)),
+    "sparse.mat": lambda path: scipy.io.savemat(path, {"S": scipy.sparse.csc_array(1.0 * FLAT)}),
+    "struct.mat": lambda path: scipy.io.savemat(path, {"data": {"X": FLAT}, "y": np.arange(12)}),
 }
 
 
@@ -78,6 +91,17 @@ def table(tmp_path, text, **options):
         "a,b,c,\n1.5,20,3,\n4,5.25,6,\n",
         'a,b,c\n"r1",1.5,20,3\n"r2",4,5.25,6\n',
         "label,a,b,c\nx,1.5,20,3\ny,4,5.25,6\nTotal,5.5,25.25,9\n",
+        "id,a,b,c,label\n-,degC,kPa,l/s,-\n7,1.5,20,3,0\n9,4,5.25,6,1\n",
+        "No.,Heat,Pressure,Flow\nid,a,b,c\n7,1.5,20,3\n9,4,5.25,6\n",
+        "# a,b,c,label\n1.5,20,3,0\n4,5.25,6,1\n",
+        "# a b c label\n1.5 20 3 0\n4 5.25 6 1\n",
+        "# a,b,c,label\n1.5 20 3 0\n4 5.25 6 1\n",
+        "# a b c label\n1.5,20,3,0\n4,5.25,6,1\n",
+        "#,a,b,c\n1,1.5,20,3\n2,4,5.25,6\n",
+        'a,b,c,label\n1.5,20,3,"worn,\nsee log"\n4,5.25,6,ok\n',
+        '"Two\nlines"\na,b,c\n1.5,20,3\n4,5.25,6\n',
+        "a,b,c,class\n1.5,20,3,target\n4,5.25,6,other\n",
+        "RI,Na,Mg\n1.5,20,3\n4,5.25,6\n",
         "sep=;\na;b;c\n1.5;20;3\n4;5.25;6\n",
     ],
 )
@@ -96,6 +120,12 @@ def test_tables_as_people_save_them(text, tmp_path):
         ("a,b\n5,2\n3,inf\n", "holds 'inf'"),
         ("5,x,3\n4,5,6\n", "line 1 holds 'x'.*--header"),
         ("#DIV/0!,2,3\n4,5,6\n", "line 1 holds '#DIV/0!'"),
+        ("a,b,c\nx,y,3\n4,5,6\n", "line 2, column 1"),
+        ("NA,NA,3.5\n4,5,6\n7,8,9\n", "line 1, column 1 holds 'NA'"),
+        (",,3.5\n4,5,6\n7,8,9\n", "line 1, column 1 holds ''"),
+        ("a,b\n?,?\n4,5\n7,8\n", r"line 2, column 1 \(a\) holds '\?'"),
+        ("a,b\n5,2\nNaN,NaN\n7,8\n", r"line 3, column 1 \(a\) holds 'NaN'"),
+        ("city,a,kind,b,day\nRome,1,k,2,2020-01-01\n", "city.*kind.*day.*--ignore 1,3,5"),
         ("0,1,2\n4,5,6\n", "--no-header"),
         ("a;b\n1,234;5\n2,500;6\n", "--decimal"),
         ("a,b\n", "no rows"),
@@ -108,15 +138,70 @@ def test_ambiguous_tables_name_the_place(text, message, tmp_path):
         table(tmp_path, text)
 
 
-def test_columns_are_matched_to_the_models_by_name(tmp_path):
-    (tmp_path / "t.csv").write_text("B,a\n7,5\n")
-    data = read_data(tmp_path / "t.csv")
-    assert (data.in_order(["a", "b"]).tolist(), data.in_order([]).tolist()) == ([[5, 7]], [[7, 5]])
-    with pytest.raises(UserError, match="lacks the model's columns c"):
-        data.in_order(["a", "c"])
+def test_every_line_and_column_that_is_not_used_is_named(tmp_path):
+    text = "Report\nid,a,b,Kind,day\n-,m,s,,\n007,1,2,x,Mon\n,,,,\nNA,3,4,y,Tue\nTotal,4,6,,\n"
+    (tmp_path / "t.csv").write_text(text)
+    data = read_data(tmp_path / "t.csv", ignore=["kind,5"])
+    assert data.notes == [
+        "Header on line 2: a, b.",
+        "Skipped lines: 1, 3, 5 (empty), the last (a total).",
+        "Left out: id, Kind, day.",
+    ]
+    assert data.X.tolist() == [[1, 2], [3, 4]] and data.ids == {"id": ["007", "NA"]}
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((64, 20), 1), ((8, 8, 3, 50), 3), ((64, 20), 0)])
+def test_labels_settle_the_axis_and_without_them_it_asks(shape, axis, tmp_path):
+    X = np.random.default_rng(0).integers(256, size=shape, dtype="u1")
+    scipy.io.savemat(path := tmp_path / "x.mat", {"X": X, "y": np.arange(shape[axis]) % 4})
+    data = read_data(path)
+    assert_array_equal(data.X, np.moveaxis(X, axis, 0).reshape(shape[axis], -1))
+    assert f"axis {axis}, as y has as many labels" in data.described(path)
+    scipy.io.savemat(path, {"X": X, "wavelengths": np.arange(shape[-1])})
+    with pytest.raises(UserError, match=f"--sample-axis {len(shape) - 1}"):
+        read_data(path)
+
+
+def test_the_papers_own_faces_file_asks_for_its_axis():
+    real("olivetti", "test")
+    path = paper.folder() / "olivetti/olivettifaces.mat"
+    with pytest.raises(UserError, match="4096 samples or 400.*--sample-axis 1"):
+        read_data(path)
+    assert read_data(path, sample_axis=1).X.shape == (400, 4096)
+
+
+def test_a_struct_is_opened_and_a_lone_label_vector_is_not_taken(tmp_path):
+    scipy.io.savemat(path := tmp_path / "x.mat", {"data": {"X": FLAT, "T": FLAT[:5]}})
+    assert_array_equal(read_data(path, variable="data.X").X, FLAT)
+    scipy.io.savemat(path, {"labels": np.arange(12) % 2, "about": "unreadable"})
+    with pytest.raises(UserError, match="--variable"):
+        read_data(path)
+
+
+def test_ink_on_a_transparent_ground_is_seen(tmp_path):
+    for i, ink in enumerate(STACK):
+        Image.fromarray(np.dstack([0 * ink] * 3 + [ink])).save(tmp_path / f"{i}.png")
+    assert_array_equal(read_data(tmp_path).X, 255 - FLAT)
+    with pytest.raises(UserError, match="constant"):
+        choose_scaling(0 * FLAT + 9)
+
+
+def test_pillow_decides_what_is_an_image_and_the_rest_is_named(tmp_path):
+    kinds = {"0.jpg": "JPEG", "1.jfif": "JPEG", "2.jp2": "JPEG2000", "3": "PNG", "4.tga": "TGA"}
+    for name, kind in kinds.items():
+        Image.fromarray(STACK[0]).save(tmp_path / name, kind)
+    Image.fromarray(STACK[0] > 127).save(tmp_path / "5.pbm")
+    (tmp_path / "notes.txt").write_text("six scans")
+    data = read_data(tmp_path)
+    assert len(data.X) == 6 and "no image: notes.txt" in data.notes[-1]
+    assert_array_equal(data.X[5], 255 * (FLAT[0] > 127))
+    (tmp_path / "6.png").write_text("damaged")
+    with pytest.raises(UserError, match="6.png"):
+        read_data(tmp_path)
 
 
 def test_options_settle_ambiguity(tmp_path):
+    assert table(tmp_path, "a,b\n5,True\n7,False\n").tolist() == [[5, 1], [7, 0]]
     assert table(tmp_path, "a;b\n1,234;5\n", decimal=".").tolist() == [[1234, 5]]
     assert table(tmp_path, "0,1,2\n4,5,6\n", header=False).shape == (2, 3)
     assert table(tmp_path, "a,Kind\n5,x\n7,y\n", ignore=["kind"]).tolist() == [[5], [7]]

@@ -67,6 +67,18 @@ def test_hintons_own_files_load():
         Network.load(paths[0])
 
 
+def test_one_rbm_loads_and_a_run_with_a_hole_does_not(tmp_path):
+    rbm = {"vishid": np.ones((6, 4)), "hidbiases": np.arange(4), "visbiases": np.arange(6)}
+    scipy.io.savemat(path := tmp_path / "m.mat", rbm)
+    assert Network.load(path).sizes == (6, 4) and Network.load(path).biases[0][3] == 3
+    random_network((10, 6, 6, 6, 2)).save(path)
+    run = {k: v for k, v in scipy.io.loadmat(path).items() if k[:3] in ("vis", "hid", "pen", "top")}
+    for missing in ("vishid", "hidpen"):
+        scipy.io.savemat(path, {name: run[name] for name in run if name != missing})
+        with pytest.raises(UserError, match=f"no {missing}:"):
+            Network.load(path)
+
+
 OCTAVE = """
 load m.mat; load x.mat; f = @(z) 1 ./ (1 + exp(-z)); o = ones(rows(x), 1);
 code = [f([f([f([x o] * w1) o] * w2) o] * w3) o] * w4;

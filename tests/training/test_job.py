@@ -5,10 +5,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from conftest import FIXTURES, parameters, pixels
-from foldeddbn import Recipe, UserError
+from foldeddbn import Recipe, Run, UserError
 from foldeddbn.backends import open_backend
 from foldeddbn.core.rbm import Pretraining, initial_network
+from foldeddbn.training.checkpoints import History, sampled_identity, save_checkpoint
+from foldeddbn.training.defaults import make_job
 from foldeddbn.training.job import Job
+from foldeddbn.training.settings import Settings
 
 
 def job(checkpoint=None, engine=None, **options):
@@ -42,6 +45,34 @@ def test_a_checkpoint_of_other_settings_is_left_alone(tmp_path):
     job(tmp_path / "c").train()
     with pytest.raises(UserError, match="other data or settings"):
         job(tmp_path / "c", seed=1)
+    with pytest.raises(UserError, match="other data or settings"):
+        job(tmp_path / "c", patience=2)
+
+
+@pytest.mark.parametrize("row", [*range(1, 40_000, 4001), 39_999])
+def test_one_changed_value_anywhere_refuses_the_checkpoint(row, tmp_path):
+    X = (255 * pixels(40_000, 4)).astype("u1")
+    first = make_job(X, Settings((2,)), 0, checkpoint=tmp_path / "c")
+    save_checkpoint(first.checkpoint, first.run, first.best, first.history)
+    make_job(X, Settings((2,)), 0, checkpoint=first.checkpoint)
+    X[row, 1] ^= 1
+    with pytest.raises(UserError, match="other data or settings"):
+        make_job(X, Settings((2,)), 0, checkpoint=first.checkpoint)
+
+
+def test_a_small_tables_first_release_checkpoint_keeps_its_defaults(tmp_path):
+    X = pixels(60, 12) * np.logspace(0, 3, 12)
+    assert make_job(X, Settings(), 0).start.sizes == (12, 512, 6)
+    old = make_job(X, Settings((256, 128, 6)), 0)
+    settings = (old.start.sizes, "float32", len(old.rows), 0)
+    identity = sampled_identity(settings, old.pretraining, old.recipe, old.rows, old.start)
+    save_checkpoint(tmp_path / "c", Run(old.start, [1.0]), old.best, History(identity))
+    assert make_job(X, Settings(), 0, checkpoint=tmp_path / "c").run.errors == [1.0]
+
+
+def test_a_default_run_that_learns_nothing_is_an_error():
+    with pytest.raises(UserError, match="learned nothing.*mean row"):
+        make_job(pixels(200, 8), Settings((3, 1), None, 0, 5000, 1e-9), 0).train()
 
 
 def test_early_stopping_keeps_the_best_network():

@@ -7,7 +7,9 @@ from foldeddbn.training.scaling import choose_scaling
 
 def test_the_scaling_suits_the_values():
     X = pixels(300, 20)
-    assert choose_scaling(X) == (None, False)
+    for unit in (X, (X > 0.5).astype("u1")):
+        scaling, gaussian = choose_scaling(unit)
+        assert (scaling.offset[0], scaling.span[0], gaussian) == (0, 1, False)
     scaling, gaussian = choose_scaling(np.sign(X - 0.5))
     assert (scaling.offset[0], scaling.span[0], gaussian) == (-1, 2, False)
     units = np.c_[X * np.logspace(-3, 5, 20) + 1e6, np.full(300, 7.0)]

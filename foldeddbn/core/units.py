@@ -1,0 +1,77 @@
+"""Whether new data is in the units that a network was trained on.
+
+This only ever refuses. It changes no value, so a row's code does not depend on the other rows.
+"""
+
+import numpy as np
+
+from ..errors import UserError
+from ..rows import Array, Rows, Scaling
+
+MANY = 20  # rows, from which the training data's own rare extremes excuse nothing
+OVERFLOW = 1e30  # a scaled value, beyond which float32 sums may become infinite
+
+
+def oddness(x: Array, scaling: Scaling) -> Array:
+    """Three numbers for each row, which other units make grow: how far out it reaches, how small
+    all of it is, and how small it is in a column that usually keeps away from zero."""
+    offset, span = scaling.offset, abs(scaling.span)
+    if len(span) > 2 and (offset == offset[0]).all() and (span == span[0]).all():
+        x = np.stack([x.min(axis=1), x.max(axis=1)], axis=1)  # on one scale, these say it all
+        offset, span = offset[:2], span[:2]
+    x = x.astype("f8")
+    away = abs(offset) > 2 * span
+    with np.errstate(divide="ignore", over="ignore"):
+        reach = (abs(x - offset) / span).max(axis=1)
+        smallness = 1 / (abs(x) / span).max(axis=1)
+        shrinkage = abs(offset[away] / x[:, away])
+    smallness[np.isinf(smallness)] = 0  # zero is zero in any unit
+    shrinkage[np.isinf(shrinkage)] = 0
+    return np.stack([reach, smallness, shrinkage.max(axis=1, initial=0)], axis=1)
+
+
+def limits_from(training_oddness: Array) -> Array:
+    """(2, 3): the oddness beyond which a row is far out, among few rows and among MANY."""
+    limits = np.full((2, 3), np.inf)
+    for i, values in enumerate(training_oddness.T):
+        if values.any():
+            usual, extreme = np.quantile(values[values > 0], [0.95, 1])
+            limits[:, i] = 10 * extreme, min(10 * extreme, 100 * usual)
+    return limits
+
+
+def assumed_scaling(X: Array) -> Scaling:
+    """For a network that stores none, and bytes that need not be pixels: they may be a mask."""
+    tops = X.max(axis=1)
+    pixels = X.dtype == np.uint8 and 2 * (tops > 1).sum() > (tops > 0).sum()
+    return Scaling(np.zeros(X.shape[1]), np.full(X.shape[1], 255.0 if pixels else 1.0))
+
+
+def require_same_units(rows: Rows, gaussian: bool) -> None:
+    """Refuse if most rows are far out, or if one would overflow."""
+    scaling = rows.scaling
+    limits = scaling.limits
+    if limits is None:  # the training data is unknown, so only the plainest cases are caught
+        reach = 300 if gaussian else 10
+        limits = np.array([[reach, np.inf, np.inf], [reach, 100, np.inf]])
+    found = np.concatenate([oddness(chunk.raw(), scaling) for chunk in rows.chunks()])
+    far = found > limits[int(len(rows) >= MANY)]
+    overflows = found[:, 0] > OVERFLOW
+    most = far.any(axis=1).mean() > 0.5
+    if not (most or overflows.any()):
+        return
+    row = int(np.argmax(far.any(axis=1) if most else overflows))
+    x = rows.take(slice(row, row + 1))
+    with np.errstate(over="ignore"):
+        column = int(np.argmax(abs(x.scaled() if far[row, 0] else x.raw())))
+    if far[row, 2] and not far[row, 0]:
+        column = int(np.argmax(abs(scaling.offset) / (abs(x.raw()) + scaling.span / 1e6)))
+    offset, span = scaling.offset[column], scaling.span[column]
+    usual = f"{offset:.4g} +/- {span:.4g}" if gaussian else f"{offset:g} to {offset + span:g}"
+    place = (
+        f"row {row}, column {column} (counting from 0) holds {float(x.raw()[0, column]):.4g}, "
+        f"where the model was trained on {usual}"
+    )
+    if most:
+        raise UserError(f"Most rows are in other units: {place}. Give it the same units.")
+    raise UserError(f"A value is too large to compute with: {place}. Check its units.")
