@@ -13,7 +13,7 @@ NETWORKS = ("mnist", "olivetti")
 DEVICES = ("cpu", "gpu")
 PAPER_PRECISIONS = ("float32", "float64")
 PRECISIONS = (*PAPER_PRECISIONS, "tf32", "bfloat16")
-LAUNCHES = ("plain", "graph")
+LAUNCHES = ("plain", "graph", "fused")
 PHASES = dict.fromkeys(("fp", "bp", "wu", "overall"), "seconds")
 
 
@@ -21,7 +21,7 @@ def call(name: str, **fixed: Any) -> Callable[..., Any]:
     """A `measure` that gives the function `name` those arguments that it takes.
 
     It is imported late, as asv loads the whole suite for every cell. At a commit from before the
-    function, the benchmark is a skip.
+    function or the launch, the benchmark is a skip.
     """
 
     def measure(self: object, **given: Any) -> Any:
@@ -29,6 +29,10 @@ def call(name: str, **fixed: Any) -> Callable[..., Any]:
         function = find_spec(module) and getattr(import_module(module), attribute, None)
         if not function:
             raise UnavailableError(f"This commit has no {name}.")
+        if "launch" in given:
+            launches = import_module("foldeddbn.backends").LAUNCHES[given["device"]]
+            if given["launch"] not in launches:
+                raise UnavailableError(f"This commit has no such launch as {given['launch']}.")
         taken = signature(function).parameters
         return function(**fixed, **{key: given[key] for key in given if key in taken})
 

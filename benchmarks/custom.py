@@ -15,7 +15,7 @@ def _define(name: str, network: dict[str, Any]) -> type:
         "__module__": __name__,
         "title": f"Your network {name.removeprefix('Net_')}",
         "source": "# Timed as Tables III and IV are, by\nfoldeddbn reproduce --layers ...",
-        "version": "1",
+        "version": "2",
         "axes": {"device": DEVICES, "precision": PAPER_PRECISIONS},
         "series": PHASES,
         "tier": lambda self, cell: DEFAULT if network else NEVER,

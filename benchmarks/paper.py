@@ -12,11 +12,12 @@ HALF_OCTAVES = [round(64 * 2 ** (i / 2)) for i in range(17)]
 def _tier(cell: dict[str, Any]) -> str:
     """The paper's way of working is the default, and its variations are opt-in.
 
-    It launched from C, which on a GPU a graph is closest to. MNIST also shows what Python costs.
+    It launched from C, which on a GPU a graph is closest to. MNIST also shows what Python costs
+    there, and on a CPU what the fused engine gains.
     """
     variations = {"tf32", "bfloat16", "exact", "unfolded"}
-    if cell.get("device") == "gpu" and cell.get("network") != "mnist":
-        variations.add("plain")
+    if cell.get("network") != "mnist":
+        variations.add("plain" if cell.get("device") == "gpu" else "fused")
     return DEFAULT if variations.isdisjoint(cell.values()) else OPT_IN
 
 
@@ -35,11 +36,24 @@ class Gemm(Benchmark):
         return float(1 + (cell["n"] < 6000) * cell["n"] ** 3 / 1.2e10)
 
 
+class FusedGemm(Benchmark):
+    """One product of two n by n matrices, through the CPU's fused engine."""
+
+    title = "Fused matrix product"
+    version = "1"
+    axes = {"n": (128, 512, 2048), "precision": (*PAPER_PRECISIONS, "bfloat16")}
+    series = {"seconds": "seconds"}
+    tier = staticmethod(_tier)
+    measure = call("foldeddbn.measure.products:fused_gemm")
+    swept = "n"
+    rough_seconds = 2
+
+
 class Epoch(Benchmark):
     """A whole epoch of fine-tuning from seeded weights, and its three phases."""
 
     title = "Tables III and IV"
-    version = "1"
+    version = "2"
     axes = {
         "network": NETWORKS,
         "device": DEVICES,
@@ -59,7 +73,7 @@ class Rbm(Benchmark):
     """An epoch of MNIST's first layer, 784 by 1000, in batches of 100."""
 
     title = "Pre-training epoch"
-    version = "1"
+    version = "2"
     axes = {"device": DEVICES, "precision": PRECISIONS, "launch": LAUNCHES}
     series = {"overall": "seconds"}
     tier = staticmethod(_tier)

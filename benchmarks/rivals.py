@@ -8,13 +8,24 @@ IMPLEMENTATIONS = dict.fromkeys(("foldeddbn", "numpy", "torch", "torch_compile",
 
 
 class EpochContest(Benchmark):
-    """SGD with the exact gradient."""
+    """SGD with the exact gradient, on the paper's networks and two others."""
 
     title = "Peers, fine-tuning"
-    version = "1"
-    axes = {"network": NETWORKS, "device": DEVICES, "precision": PRECISIONS}
+    version = "2"
+    axes = {"network": (*NETWORKS, "wide", "narrow"), "device": DEVICES, "precision": PRECISIONS}
     series = IMPLEMENTATIONS
     measure = call("benchmarks.peers.contests:epoch")
+    rough_seconds = 60
+
+
+class RecipeContest(Benchmark):
+    """Recipe(), with Adam, on MNIST."""
+
+    title = "Peers, default recipe"
+    version = "1"
+    axes = {"device": DEVICES, "precision": PRECISIONS}
+    series = IMPLEMENTATIONS
+    measure = call("benchmarks.peers.contests:recipe_epoch")
     rough_seconds = 60
 
 
@@ -22,7 +33,7 @@ class RbmContest(Benchmark):
     """CD-1 on MNIST's first layer."""
 
     title = "Peers, pre-training"
-    version = "1"
+    version = "2"
     axes = {"device": DEVICES, "precision": PRECISIONS}
     series = IMPLEMENTATIONS | {"sklearn": "seconds"}
     measure = call("benchmarks.peers.contests:rbm")
@@ -43,7 +54,7 @@ class Race(Benchmark):
     """From raw MNIST to the paper's final training error."""
 
     title = "Race to the paper's error"
-    version = "1"
+    version = "2"
     axes = {"device": DEVICES}
     series = {"foldeddbn": "seconds", "peer": "seconds"}
     measure = call("benchmarks.peers.race:race")

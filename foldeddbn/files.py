@@ -1,6 +1,7 @@
 """Reading and writing files so that nothing is lost, and every failure names its file."""
 
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -8,6 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import UserError
+
+FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+(e[-+]?\d+)?$)")  # its start, in a spreadsheet
+
+
+def inert(cell: str) -> str:
+    """Text for a CSV file, which a spreadsheet will not run."""
+    return f"'{cell}" if FORMULA.match(cell) else cell
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ class Scaling:
     limits: Array | None = None  # from the training data, for `core.units`
 
 
+@lru_cache(16)
+def _from_zero(span: float, width: int) -> Scaling:
+    return Scaling(np.zeros(width), np.full(width, span))
+
+
 @dataclass(frozen=True)
 class Rows:
     """The rows `index` of `values`, which is never copied whole and may be memory-mapped."""
@@ -35,8 +41,8 @@ class Rows:
     @staticmethod
     def of(X: Array, scaling: Scaling | None) -> "Rows":
         """All rows of a matrix that is known to be sound. Without a scaling, uint8 means pixels."""
-        span = np.full(X.shape[1], 255.0 if X.dtype == np.uint8 else 1.0)
-        return Rows(X, scaling or Scaling(np.zeros_like(span), span), np.arange(len(X)))
+        scaling = scaling or _from_zero(255.0 if X.dtype == np.uint8 else 1.0, X.shape[1])
+        return Rows(X, scaling, np.arange(len(X)))
 
     def __len__(self) -> int:
         return len(self.index)

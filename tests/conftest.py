@@ -81,14 +81,14 @@ def project(tmp_path):
 
 
 @pytest.fixture(
-    params=["cpu", "stand-in plain", "stand-in graph"]
+    params=["cpu fused", "cpu plain", "stand-in plain", "stand-in graph"]
     + [pytest.param(f"card {launch}", marks=pytest.mark.gpu) for launch in ("plain", "graph")]
 )
 def engine(request):
     """Keywords for `pretrain`, `finetune` and `open_backend`."""
-    if request.param == "cpu":
-        return {"device": "cpu"}
     kind, launch = request.param.split()
+    if kind == "cpu":
+        return {"device": "cpu", "launch": launch}
     use_gpu(request, kind)
     return {"device": "gpu", "launch": launch}
 

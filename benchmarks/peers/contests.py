@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from asv_runner.statistics import compute_stats
 
+from foldeddbn import Recipe, finetune
 from foldeddbn.backends import Backend, open_backend
 from foldeddbn.core.network import operations
 from foldeddbn.core.rbm import LOGISTIC_RATE, RBM, Pretraining
@@ -22,7 +24,13 @@ from foldeddbn.rows import Array
 
 from .peer import LIBRARIES, Learner, Peer, open_peer, peer_version
 
-CPU_ROWS = {"mnist": 5000, "olivetti": 2000}  # a GPU takes the whole epoch
+CPU_ROWS = {"mnist": 5000, "olivetti": 1500}  # a GPU takes the whole epoch
+OTHER_SHAPES = {  # the sizes, the batch and the rows, of noise
+    "wide": ((3072, 1536, 384, 64), 200, 1200),
+    "narrow": ((200, 400, 120, 16), 64, 32_000),
+}
+RECIPE_ROWS = 3840
+TIGHT, MOST_ROUNDS = 0.03, 25  # an interval's half-width over its median
 
 
 @dataclass
@@ -40,6 +48,20 @@ def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
+
+
+def _still_running(series: dict[str, list[float]], options: Options) -> list[str]:
+    """After the usual rounds, we and the fastest peers go on until our intervals are tight."""
+    rounds = max(map(len, series.values()), default=0)
+    if rounds < options.least_samples:
+        return list(series)
+    if options.quick or options.samples or options.late() or rounds >= MOST_ROUNDS:
+        return []
+    stats = {name: compute_stats(samples, 1) for name, samples in series.items()}
+    fastest = min((stats[name][0] for name in stats if name != "foldeddbn"), default=0)
+    close = [name for name in stats if name == "foldeddbn" or stats[name][0] < 1.1 * fastest]
+    widths = [(s["ci_99_b"] - s["ci_99_a"]) / median for median, s in map(stats.__getitem__, close)]
+    return close if max(widths, default=0) > 2 * TIGHT else []
 
 
 def take_turns(
@@ -65,10 +87,13 @@ def take_turns(
             result.failed[name] = f"{type(error).__name__}: {error}"[:300]
     watch = Watch(backend, options)
     counts = Counter[str]()
-    for _ in range(options.least_samples):
-        ceiling.take()
-        for name, turn in turns.items():
-            result.series.setdefault(name, []).append(watch.take(turn.sample, counts))
+    result.series = {name: [] for name in turns}
+    ceiling.take()
+    while names := _still_running(result.series, options):
+        for name in names:
+            result.series[name].append(watch.take(turns[name].sample, counts))
+        if len(names) == len(turns):
+            ceiling.take()
     result.facts = backend.describe()
     result.notes = (
         ceiling.notes()
@@ -134,6 +159,8 @@ def _theirs(
 
 def _contest(network: str, device: str, precision: str) -> tuple[Backend, Workload]:
     backend = open_backend(device, precision)
+    if network in OTHER_SHAPES:
+        return backend, Workload.of_noise(*OTHER_SHAPES[network])
     work = Workload.of_paper(network)
     return backend, replace(work, X=work.X[: CPU_ROWS[network] if device == "cpu" else None])
 
@@ -154,6 +181,38 @@ def epoch(network: str, device: str, precision: str, options: Options) -> Measur
         return _theirs(peer, learner, start, work.X, rates, None)
 
     builders = {"foldeddbn": lambda: _ours(work.tuner(backend, "exact"))}
+    builders |= {name: partial(build, name) for name in LIBRARIES}
+    flops = len(rows) * operations(work.sizes, "exact")["overall"]
+    result = take_turns(backend, builders, flops, options)
+    result.notes |= {"rows": len(rows), "batch_size": work.batch_size, "data": work.data}
+    return result
+
+
+def recipe_epoch(device: str, precision: str, options: Options) -> Measurement:
+    backend = open_backend(device, precision)
+    work = Workload.of_paper("mnist")
+    recipe = Recipe()
+    count = RECIPE_ROWS if device == "cpu" else len(work.X) // recipe.batch_size * recipe.batch_size
+    work = replace(work, X=work.X[:count])
+    net, rows = work.start(backend)
+    start = net.weights + net.biases
+    order = np.random.default_rng(0).permutation(count).reshape(-1, recipe.batch_size)
+    # Adam's first step is only a sign, so a peer's first three are checked, against our own.
+    short, x = Recipe(1, shuffle=False, schedule="constant"), work.X[: 3 * recipe.batch_size]
+    ends = finetune(net, x, short, dtype="float64").network
+
+    def build(name: str) -> Turn:
+        peer = open_peer(name, device, precision)
+        learner = peer.tuner(start, recipe)
+        learner.run(peer.put(x), short.rates(0, 3), None)
+        tolerance = max(0.02, 3 * checks.STEP_ERROR[precision])
+        for old, new, end in zip(
+            start, learner.parameters(), ends.weights + ends.biases, strict=True
+        ):
+            checks.require_close("Adam's update", new - old, end - old, tolerance)
+        return _theirs(peer, learner, start, work.X, recipe.rates(0, len(order)), order)
+
+    builders = {"foldeddbn": lambda: _ours(work.tuner(backend, "exact", recipe))}
     builders |= {name: partial(build, name) for name in LIBRARIES}
     flops = len(rows) * operations(work.sizes, "exact")["overall"]
     result = take_turns(backend, builders, flops, options)
@@ -182,11 +241,20 @@ def rbm(device: str, precision: str, options: Options) -> Measurement:
             from sklearn.neural_network import BernoulliRBM
         except ImportError as error:
             raise UnavailableError(str(error)) from None
-        if device != "cpu":
-            raise UnavailableError("scikit-learn has no GPU.")
+        if device != "cpu" or precision == "bfloat16":
+            raise UnavailableError("scikit-learn has no GPU and no bfloat16.")
         model = BernoulliRBM(work.sizes[1], batch_size=batch, n_iter=1, random_state=0)
         X = rows.scaled().astype(precision)
-        return Turn(partial(model.fit, X), partial(model.fit, X[:batch]))
+        rng = np.random.RandomState(0)
+
+        def run() -> None:
+            """The loop of `fit`, without its checks and its drawing of the weights."""
+            for first in range(0, len(X), batch):
+                model._fit(X[first : first + batch], rng)
+
+        prepare = partial(model.fit, X[:batch])
+        prepare()
+        return Turn(run, prepare)
 
     builders = {"foldeddbn": lambda: _ours(RBM(backend, Run(net), rows, settings, 0))}
     builders |= {name: partial(build, name) for name in LIBRARIES} | {"sklearn": scikit_learn}

@@ -66,6 +66,12 @@ class PeerTraining:
         return replace(net, weights=trained[: net.depth], biases=trained[net.depth :])
 
 
+def _only_emulates_bfloat16() -> bool:
+    """On such an x86 CPU, a peer's heat in bfloat16 would take minutes, and lose."""
+    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    return bool(features["AVX2"] and not features["AVX512F"])
+
+
 def race(device: str) -> Measurement:
     """A short heat picks our precision, and the peer's. Compilation is outside every time."""
     backend = open_backend(device)
@@ -74,6 +80,8 @@ def race(device: str) -> Measurement:
     heat = {}
     failed = {}
     for name, precision in product(("foldeddbn", *LIBRARIES), ("float32", "bfloat16")):
+        if precision == "bfloat16" and device == "cpu" and _only_emulates_bfloat16():
+            continue
         if name == "foldeddbn" and precision not in PRECISIONS[device]:
             continue
         label = f"{name} {precision}"

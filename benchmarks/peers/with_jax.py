@@ -61,6 +61,18 @@ class Implementation(Peer):
         mode = "highest" if self.precision == self.dtype else "default"  # TF32 is JAX's default
         return jnp.dot(a, b, precision=mode, preferred_element_type=self.dtype)
 
+    @cached_property
+    def differentiable_dot(self) -> Any:
+        """Left to itself, JAX takes a bfloat16 product's derivatives in float32."""
+        if self.precision != "bfloat16":
+            return self.dot
+        dot = jax.custom_vjp(self.dot)
+        dot.defvjp(
+            lambda a, b: (self.dot(a, b), (a, b)),
+            lambda saved, d: (self.dot(d, saved[1].T), self.dot(saved[0].T, d)),
+        )
+        return dot
+
     def put(self, X: Array) -> Any:
         if X.dtype == "u1":
             return jax.device_put(X, self.where).astype(self.dtype) / 255
@@ -75,7 +87,7 @@ class Implementation(Peer):
 
         def logits(p: Any, a: Any) -> Any:
             for i, w in enumerate(p[:depth] + [w.T for w in p[:depth][::-1]]):
-                z = self.dot(a, w) + p[depth + i]
+                z = self.differentiable_dot(a, w) + p[depth + i]
                 a = z if i == depth - 1 else jax.nn.sigmoid(z)
             return z
 

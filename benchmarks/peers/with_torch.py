@@ -1,6 +1,11 @@
-"""PyTorch: eager with its fused optimizers, or the whole step under `torch.compile`."""
+"""PyTorch: eager with its fused optimizers, or the whole step under `torch.compile`.
 
-from collections.abc import Callable, Sequence
+On a GPU either replays a captured graph, and on a CPU either flushes denormals.
+"""
+
+import ctypes
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,6 +21,46 @@ from foldeddbn.rows import Array
 
 from .peer import Learner, Peer
 
+Step = Callable[[Tensor, Any], None]  # with a batch and a rate
+
+
+def _set_flushing(on: bool) -> None:
+    """PyTorch sets it for the calling thread alone, so each of OpenMP's threads calls that."""
+    torch.set_flush_denormal(on)
+    if on_each_thread := getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None):
+        work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: torch.set_flush_denormal(on))
+        on_each_thread(work, None, torch.get_num_threads(), 0)
+
+
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """For this peer's turn only, as the others may run on the same threads."""
+    _set_flushing(True)
+    try:
+        yield
+    finally:
+        _set_flushing(False)
+
+
+def _captured(step: Step, x: Tensor, rate: Tensor) -> Step:
+    """`step` as a CUDA graph, whose inputs are copied into `x` and `rate`."""
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(3):  # so that workspaces and the optimizer's state exist
+            step(x, rate)
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step(x, rate)
+
+    def replay(batch: Tensor, batch_rate: Tensor) -> None:
+        x.copy_(batch)
+        rate.copy_(batch_rate)
+        graph.replay()
+
+    return replay
+
 
 class Loop(Learner):
     def __init__(self, peer: "Implementation", parameters: Sequence[Array], batch: int) -> None:
@@ -26,14 +71,19 @@ class Loop(Learner):
         self.t = 0
         self.beta1 = 0.0  # for Adam's bias correction, if `beta1` is set
         self.optimizer: Any = None
-        self.step: Callable[[Tensor, Any], None]
+        self.step: Step
 
-    def use(self, step: Callable[[Tensor, Any], None]) -> "Loop":
+    def use(self, step: Step) -> "Loop":
         if self.peer.compiled:
             for tensor in (*self.p, *self.m, *self.v):
                 torch._dynamo.mark_static_address(tensor)  # lets CUDA graphs update it in place
             mode = "reduce-overhead" if self.peer.device == "gpu" else None
             step = torch.compile(step, mode=mode, dynamic=False)
+        elif self.peer.captured:
+            start = self.parameters()
+            x = self.peer.put(np.zeros((self.batch, len(start[0]))))
+            step = _captured(step, x, self.peer.put(np.zeros(())))
+            self.reset(start)
         self.step = step
         return self
 
@@ -42,8 +92,8 @@ class Loop(Learner):
         torch._foreach_copy_(self.p, [self.peer.put(p) for p in parameters])
         torch._foreach_zero_([*self.m, *self.v])
         self.t = 0
-        if self.optimizer:
-            self.optimizer.state.clear()
+        for state in self.optimizer.state.values() if self.optimizer else ():
+            torch._foreach_zero_(list(state.values()))  # in place, where a graph expects them
 
     def run(self, X: Tensor, rates: Array, order: Array | None) -> None:
         lines = None if order is None else torch.as_tensor(order, device=X.device)
@@ -52,9 +102,12 @@ class Loop(Learner):
             t = self.t + 1 + np.arange(len(rates))
             self.t += len(rates)
             rates = rates * np.sqrt(1 - Adam.BETA2**t) / (1 - self.beta1**t)
-        scalars = self.peer.put(rates[:, None]) if self.peer.compiled else rates.tolist()
-        for x, rate in zip(batches, scalars, strict=False):
-            self.step(x, rate)
+        scalars: Any = rates.tolist()
+        if self.peer.compiled or self.peer.captured:
+            scalars = self.peer.put(rates[:, None] if self.peer.compiled else rates)
+        with flushed_denormals():
+            for x, rate in zip(batches, scalars, strict=False):
+                self.step(x, rate)
         self.p[-1][0].item()
 
     def parameters(self) -> list[Array]:
@@ -66,6 +119,7 @@ class Implementation(Peer):
         if self.device == "gpu" and not torch.cuda.is_available():
             raise UnavailableError("This PyTorch cannot use the GPU: install a peers-cuda extra.")
         self.compiled = self.name == "torch_compile"
+        self.captured = self.device == "gpu" and not self.compiled
         self.where = "cuda" if self.device == "gpu" else "cpu"
         torch.set_float32_matmul_precision("high" if self.precision == "tf32" else "highest")
         torch._dynamo.config.recompile_limit = 64  # one step function serves many shapes
@@ -110,8 +164,11 @@ class Implementation(Peer):
                     v.lerp_(g * g, 1 - Adam.BETA2)
                     p.sub_(rate * m / (v.sqrt() + Adam.EPSILON))
 
-        def eager(x: Tensor, rate: float) -> None:
-            loop.optimizer.param_groups[0]["lr"] = rate
+        def eager(x: Tensor, rate: Any) -> None:
+            if not self.captured:
+                loop.optimizer.param_groups[0]["lr"] = rate
+            elif not sgd:  # whose rate is constant. One on the device must be float32.
+                loop.optimizer.param_groups[0]["lr"] = rate.float()
             loop.optimizer.zero_grad()
             loss(loop.p, x).backward()
             loop.optimizer.step()
@@ -121,10 +178,12 @@ class Implementation(Peer):
             return loop.use(traced)
         leaves = [p.requires_grad_() for p in loop.p]
         if sgd:
-            loop.optimizer = torch.optim.SGD(leaves, fused=True)
+            loop.optimizer = torch.optim.SGD(leaves, recipe.pace().rate, fused=True)
         else:
             betas = (beta1, Adam.BETA2)
-            loop.optimizer = torch.optim.Adam(leaves, betas=betas, eps=Adam.EPSILON, fused=True)
+            loop.optimizer = torch.optim.Adam(
+                leaves, betas=betas, eps=Adam.EPSILON, fused=True, capturable=self.captured
+            )
         return loop.use(eager)
 
     def rbm(
@@ -142,7 +201,7 @@ class Implementation(Peer):
                 h1 = torch.addmm(hidden, v1, w)
                 h = torch.cat([h0, -(h1 if linear else h1.sigmoid_())]) * (rate / batch)
                 v = torch.cat([v0, v1])
-                if self.compiled or self.precision == "bfloat16":
+                if self.compiled or self.captured or self.precision == "bfloat16":
                     loop.m[0].mul_(momentum).add_(v.T @ h - rate * DECAY * w)
                 else:
                     loop.m[0].addmm_(v.T, h, beta=momentum).sub_(w, alpha=rate * DECAY)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,6 +10,14 @@ from ..rows import Array, Rows
 from .team import Action, Team
 
 Matrix = Any  # Two-dimensional and on the device. It has `.shape`, `.T` and slices of rows.
+
+
+class Product(NamedTuple):
+    """`factor * a @ b`, not yet computed."""
+
+    a: Matrix
+    b: Matrix
+    factor: float
 
 
 class Clock(Protocol):
@@ -37,12 +45,14 @@ class Backend(Protocol):
     """Every operation writes into a given buffer, and may return before the work is done."""
 
     precision: str
+    library_precision: str  # that of `library_product`
     dtype: np.dtype[Any]
     team: Team
     marks_cost_time: bool = False
+    steps_ride_on_products: bool = False  # whether `momentum` and `adam` take a Product as `g`
 
     def __init__(self, precision: str, team: Team) -> None:
-        self.precision = precision
+        self.precision = self.library_precision = precision
         self.team = team
         self.dtype = np.dtype("float64" if precision == "float64" else "float32")
 
@@ -73,8 +83,15 @@ class Backend(Protocol):
     def working(self) -> AbstractContextManager[Any]:
         """The operations below, except `library_product`, run inside this context."""
 
+    def using_library(self) -> AbstractContextManager[Any]:
+        """`library_product` runs inside this context, on as many threads as the rest."""
+
     def library_product(self, a: Matrix, b: Matrix, out: Matrix) -> None:
-        """`out = a @ b` as one call of the BLAS library: the ceiling that we measure against."""
+        """`out = a @ b` as one call of the BLAS library."""
+
+    def peak_flops(self) -> float | None:
+        """Measures the rate of bare multiply-adds, where that can be done."""
+        return None
 
     def product(self, a: Matrix, b: Matrix, out: Matrix, alpha: float, beta: float) -> None:
         """`out = alpha * a @ b + beta * out`"""

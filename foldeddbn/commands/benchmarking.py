@@ -81,7 +81,8 @@ def _part_of_paper(benchmark: Benchmark, cell: Cell) -> str:
     """Which figure or table a cell is for, if any."""
     if benchmark.tier(cell) == DEFAULT and benchmark.suite() == "paper.Gemm":
         return "figure4"
-    in_a_table = benchmark.suite() == "paper.Epoch" and cell["precision"] == "float64"
+    as_in_paper = cell.get("precision") == "float64" and cell.get("launch") != "fused"
+    in_a_table = benchmark.suite() == "paper.Epoch" and as_in_paper
     return TABLES[cell["network"]].file if in_a_table and benchmark.tier(cell) == DEFAULT else ""
 
 
@@ -103,7 +104,7 @@ def reproduce(
             return driver.options.full or benchmark.tier(cell) == DEFAULT
         if benchmark.tier(cell) != DEFAULT or (cell.get("device") == "gpu" and not cards.gpus()):
             return False
-        return cell.get("n") in QUICK_SIZES or ("update" in cell and cell["precision"] == "float64")
+        return bool(_part_of_paper(benchmark, cell)) and cell.get("n") in (None, *QUICK_SIZES)
 
     with packing(driver, archive):
         _finish(driver, groups(wanted, quick))

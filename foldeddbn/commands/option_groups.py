@@ -30,8 +30,8 @@ SETTINGS = {
     "patience": Option(help="Stop after this many epochs without gain."),
     "scaling": Option(help="auto, range (logistic) or standard (Gaussian)."),
     "device": Option(help="cpu or gpu."),
-    "dtype": Option(help="float32 or float64; on a GPU also tf32 or bfloat16."),
-    "launch": Option(help="plain, or on a GPU graph. [default: the fastest]"),
+    "dtype": Option(help="float32, float64, bfloat16 where there is one, or a GPU's tf32."),
+    "launch": Option(help="plain, fused (CPU) or graph (GPU). [default: the fastest]"),
     "swap_noise": Option(help="In the copies that enlarge a small set. [default: by size]"),
 }
 

@@ -22,6 +22,7 @@ from .columns import match
 from .units import OVERFLOW, require_same_units
 
 PASS_ROWS = 1000  # rows at a time, outside training
+FEW_ROWS = 16
 
 
 def weight_count(sizes: Sequence[int]) -> int:
@@ -101,7 +102,7 @@ class Network:
 
     @property
     def dtype(self) -> str:
-        return self.weights[0].dtype.name
+        return "float32" if self.weights[0].itemsize == 4 else "float64"
 
     @property
     def folded(self) -> bool:
@@ -165,7 +166,22 @@ class Network:
             backend.residual(x, y, y, slope=False)
         return float(sum(backend.team.gather(backend.take_error())) / len(rows))
 
+    def _layers(self, layers: range, backend: Backend) -> list[tuple[Matrix, Matrix, bool]]:
+        """Each one's matrix and bias on the device, and whether it is logistic."""
+        w = layer_matrices([backend.upload(w, copy=False) for w in self.weights], 2 * self.depth)
+        return [
+            (w[i], backend.upload(self.biases[i], copy=False), self.logistic(i)) for i in layers
+        ]
+
     def apply(self, rows: Rows, layers: range, backend: Backend) -> Array:
+        if len(rows) <= FEW_ROWS:  # setting up a feed would cost more than the arithmetic
+            x = backend.upload(rows.scaled(), copy=False)
+            with backend.working():
+                for weights, bias, logistic in self._layers(layers, backend):
+                    y = backend.zeros(len(rows), weights.shape[1])
+                    backend.layer(x, weights, bias, y, logistic)
+                    x = y
+                return backend.download(x)
         shape = (len(rows), len(self.biases[layers[-1]]))
         require_memory("The result", shape[0] * shape[1] * backend.dtype.itemsize)
         out = np.empty(shape, backend.dtype)
@@ -176,8 +192,7 @@ class Network:
     def passes(self, rows: Rows, layers: range, backend: Backend) -> Iterator[tuple[Matrix, ...]]:
         """The input and output of `layers`, PASS_ROWS rows at a time."""
         batch = max(1, min(PASS_ROWS, len(rows)))
-        w = layer_matrices([backend.upload(w, copy=False) for w in self.weights], 2 * self.depth)
-        b = [backend.upload(b, copy=False) for b in self.biases]
+        steps = self._layers(layers, backend)
         widths = [rows.values.shape[1], *(len(self.biases[i]) for i in layers)]
         buffers = [backend.zeros(batch, width) for width in widths]
         sizes = batch_sizes(len(rows), batch)
@@ -186,8 +201,8 @@ class Network:
         def forward(size: int) -> None:
             a = [buffer[:size] for buffer in buffers]
             feed.gather(a[0])
-            for i, (x, y) in zip(layers, pairwise(a), strict=True):
-                backend.layer(x, w[i], b[i], y, self.logistic(i))
+            for (weights, bias, logistic), (x, y) in zip(steps, pairwise(a), strict=True):
+                backend.layer(x, weights, bias, y, logistic)
 
         recorded = {size: backend.record(partial(forward, size)) for size in set(sizes)}
         with backend.working():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, Matrix
+from ..backends import Backend, Matrix, Product
 from ..rows import Array
 
 Factors = Sequence[tuple[Matrix, Matrix]]  # (left, right) for each parameter
@@ -49,7 +49,10 @@ class Plain(Optimizer):
 
 @dataclass
 class Momentum(Optimizer):
-    """`v = momentum * v + rate * (g - decay * w)`, and `w += v`. A team sums `g` in a buffer."""
+    """`v = momentum * v + rate * (g - decay * w)`, and `w += v`.
+
+    The step rides on the product where it can. Otherwise, as when a team sums it, `g` has a buffer.
+    """
 
     DEFAULTS = Pace(rate=1e-3, momentum=0.0, schedule="constant")
     MOMENTS = 1  # for each parameter
@@ -59,7 +62,8 @@ class Momentum(Optimizer):
 
     def __post_init__(self) -> None:
         zeros = self.backend.zeros
-        self.gradients = [zeros(*p.shape) for p in self.parameters]
+        self.riding = self.backend.steps_ride_on_products and self.backend.team.size == 1
+        self.gradients = [] if self.riding else [zeros(*p.shape) for p in self.parameters]
         if self.moments:
             self.moments = [self.backend.upload(m) for m in self.moments]
         else:
@@ -67,6 +71,11 @@ class Momentum(Optimizer):
 
     def step(self, factors: Factors, plan_row: Any) -> None:
         backend = self.backend
+        if self.riding:
+            for i, (left, right) in enumerate(factors):
+                g = Product(left.T, right, 1 / self.divisor)
+                self.apply(i, self.parameters[i], g, plan_row)
+            return
         waits = []
         for i, (left, right) in enumerate(factors):
             with backend.lane(i):

@@ -1,6 +1,5 @@
 """Rows of numbers for the user, as .npy or .csv, written a block at a time."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,20 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import UserError
-from ..files import replacing, require_writable
+from ..files import inert, replacing, require_writable
 from ..rows import Array
-
-FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+$)")  # how a spreadsheet's formulas begin
 
 
 def require_output(path: Path, *inputs: Path) -> None:
     if path.suffix.lower() not in (".npy", ".csv"):
         raise UserError(f"Cannot write {path}: end its name with .npy or .csv.")
     require_writable(path, *inputs)
-
-
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if FORMULA.match(cell) else cell
 
 
 def write_rows(
@@ -34,10 +27,10 @@ def write_rows(
             if path.suffix.lower() == ".csv":
                 import pandas as pd
 
-                frame = pd.DataFrame(block, columns=[_as_text(name) for name in names])
+                frame = pd.DataFrame(block, columns=[inert(name) for name in names])
                 for name, column in ids.items():
-                    cells = [_as_text(cell) for cell in column[done : done + len(block)]]
-                    frame.insert(0, _as_text(name), cells, allow_duplicates=True)
+                    cells = [inert(cell) for cell in column[done : done + len(block)]]
+                    frame.insert(0, inert(name), cells, allow_duplicates=True)
                 frame.to_csv(file, index=False, header=not done)
             else:
                 if not done:

@@ -81,8 +81,11 @@ class Benchmark:
 
 
 def possible(cell: Cell) -> bool:
-    gpu_only = {"graph", "tf32", "bfloat16"}
-    return cell.get("device") != "cpu" or gpu_only.isdisjoint(cell.values())
+    values = set(cell.values())
+    if cell.get("device") != "cpu":
+        return "fused" not in values
+    library = "plain" in values or "n" in cell  # which on a CPU has no bfloat16
+    return values.isdisjoint({"graph", "tf32"}) and not (library and "bfloat16" in values)
 
 
 def _note(outcome: Measurement | Exception, busy: float, options: Options) -> sidecar.Note:

@@ -48,16 +48,19 @@ def check_precision(backend: Backend) -> None:
     a, b = np.random.default_rng(0).standard_normal((2, 512, 512)).astype(backend.dtype)
     expected = np.array([np.einsum("k,kj->j", row, b, dtype="f8") for row in a[::32]])
     operands = backend.upload(a), backend.upload(b)
-    for product in (partial(backend.product, alpha=1, beta=0), backend.library_product):
+    for context, product, precision in (
+        (backend.working, partial(backend.product, alpha=1, beta=0), backend.precision),
+        (backend.using_library, backend.library_product, backend.library_precision),
+    ):
         out = backend.zeros(512, 512)
-        with backend.working():
+        with context():
             product(*operands, out)
         error = relative_error(backend.download(out)[::32], expected)
         found = next((name for name, limit in PRODUCT_ERROR.items() if error <= limit), "wrong")
-        if found != backend.precision:
+        if found != precision:
             raise CheckError(
-                f"Products are {found} (relative error {error:.1e}), not {backend.precision}."
-                + " Unset NVIDIA_TF32_OVERRIDE." * ("tf32" in (found, backend.precision))
+                f"Products are {found} (relative error {error:.1e}), not {precision}."
+                + " Unset NVIDIA_TF32_OVERRIDE." * ("tf32" in (found, precision))
             )
 
 
@@ -85,7 +88,8 @@ def check_clock(backend: Backend) -> float:
 
 def check_backend(backend: Backend) -> float:
     check_precision(backend)
-    return check_clock(backend)
+    with backend.using_library():
+        return check_clock(backend)
 
 
 def check_product(backend: Backend, a: Array, b: Array, out: Matrix) -> None:

@@ -14,7 +14,6 @@ from ..core.network import operations
 from ..core.recipes import Recipe
 from ..core.trainer import Trainer
 from ..data import paper
-from ..errors import UnavailableError
 from ..training.scaling import choose_scaling
 from . import Measurement, reference
 from .checks import STEP_ERROR, check_backend, require_close
@@ -65,7 +64,8 @@ def time_epochs(
         return [*laps, epoch(None) if clock and overall_apart else overall]
 
     samples: list[list[float]] = []
-    budget = TABLE_SECONDS if phases and backend.precision == "float64" else OTHER_SECONDS
+    in_a_table = phases and backend.precision == "float64" and not backend.steps_ride_on_products
+    budget = TABLE_SECONDS if in_a_table else OTHER_SECONDS
     while len(samples) < options.least_samples:
         if options.cut_short([seconds[-1] for seconds in samples], budget):
             break
@@ -75,6 +75,8 @@ def time_epochs(
     series = dict(zip((*phases, "overall"), columns, strict=True))
     notes = {"sizes": trainer.start.network.sizes, "batch_size": trainer.batch, "rows": rows}
     notes |= {"flops": {name: rows * count for name, count in flops.items()}, "data": data}
+    if backend.steps_ride_on_products:
+        notes["mode"] = "fused"
     return Measurement(series, notes | ceiling.notes() | counts, backend.describe())
 
 
@@ -103,7 +105,7 @@ def custom_epoch(
     device: str, precision: str, options: Options,
 ) -> Measurement:  # fmt: skip
     """A user's network, on the rows saved in the .npy file `data`, or else on noise."""
-    backend = open_backend(device, precision)
+    backend = open_backend(device, precision, "plain" if device == "cpu" else None)
     if data is None:
         work = Workload.of_noise(sizes, batch_size, rows)
     else:
@@ -112,17 +114,16 @@ def custom_epoch(
     return fine_tuning(work, backend, "decoder", options)
 
 
-def swept_epoch(width: int, batch_size: int, device: str, options: Options) -> Measurement:
+def swept_epoch(
+    width: int, batch_size: int, device: str, options: Options, threads: int | None = None
+) -> Measurement:
     """MNIST's network with its hidden layers resized to a first `width`, on a few rows of noise."""
     work = Workload.of_noise((784, width, width // 2, width // 4, 30), batch_size, SWEEP_ROWS)
-    return fine_tuning(work, open_backend(device), "exact", options)
+    return fine_tuning(work, open_backend(device, threads=threads), "exact", options)
 
 
 def threaded_epoch(threads: int, options: Options) -> Measurement:
-    if threads > (allowed := open_backend().describe()["threads"]):
-        raise UnavailableError(f"This process may use {allowed} threads.")
-    with threadpool_limits(threads, "blas"):
-        return swept_epoch(1000, 1000, "cpu", options)
+    return swept_epoch(1000, 1000, "cpu", options, threads)
 
 
 def rbm_epoch(device: str, precision: str, launch: str, options: Options) -> Measurement:
@@ -157,9 +158,8 @@ def relative_phases(options: Options) -> Measurement:
     a, b, out = np.random.default_rng(0).random((3, 768, 768), "f")
     yardstick = partial(np.matmul, a, b, out=out)
     work = Workload.of_noise(paper.EXPERIMENTS["mnist"].sizes, 500, 500)
-    open_backend()  # loads SciPy's BLAS, so that the limit reaches it
     with threadpool_limits(1, "blas"):
-        backend = open_backend("cpu", "float32")
+        backend = open_backend("cpu", "float32", threads=1)
         tuner = work.tuner(backend, "decoder")
         clock = backend.clock()
         check_backend(backend)

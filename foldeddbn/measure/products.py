@@ -1,17 +1,19 @@
-"""Figure 4: square products through the BLAS library."""
+"""Figure 4: square products through the BLAS library, and the same through the fused engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from ..backends import Backend, open_backend
+from ..backends import Backend, Matrix, open_backend
 from ..errors import UnavailableError, require_memory
 from . import CheckError, Measurement
 from .checks import check_backend, check_product
 from .options import Options
-from .sampling import Sampler, Watch, take_in_turn, timed
+from .sampling import Sampler, Watch, settle, take_in_turn, timed
 
 LONGEST, LONGEST_QUICK = 3.0, 0.3  # seconds for one product
+Multiply = Callable[[Matrix, Matrix, Matrix], None]
 
 
 def _repeats(n: int) -> int:
@@ -19,7 +21,9 @@ def _repeats(n: int) -> int:
     return int(np.clip(2**28 // n**3, 1, 100))
 
 
-def _checked_sampler(backend: Backend, n: int, rate: float, watch: Watch) -> Sampler:
+def _checked_sampler(
+    backend: Backend, product: Multiply, n: int, rate: float, watch: Watch
+) -> Sampler:
     backend.require(f"A {n} by {n} product", 3 * n**2)
     require_memory(f"Checking a {n} by {n} product", 5 * n**2 * backend.dtype.itemsize)
     options = watch.options
@@ -33,7 +37,7 @@ def _checked_sampler(backend: Backend, n: int, rate: float, watch: Watch) -> Sam
 
     def products() -> None:
         for _ in range(repeats):
-            backend.library_product(*operands)
+            product(*operands)
 
     multiply = products
     if repeats > 1:
@@ -45,21 +49,19 @@ def _checked_sampler(backend: Backend, n: int, rate: float, watch: Watch) -> Sam
     return Sampler(watch, backend, multiply, first)
 
 
-def gemm(
-    n: Sequence[int], device: str, precision: str, options: Options
+def _sweep(
+    backend: Backend, product: Multiply, n: Sequence[int], rate: float, options: Options
 ) -> list[Measurement | Exception]:
     """Every size in `n` at once. One that is skipped or wrong has its error in its place.
 
     The best rate so far predicts the next size's time, so a moment's other work skips none.
     """
-    backend = open_backend(device, precision)
-    rate = check_backend(backend)
     watch = Watch(backend, options)
     samplers = {}
     outcomes: dict[int, Measurement | Exception] = {}
     for size in n:
         try:
-            samplers[size] = _checked_sampler(backend, size, rate, watch)
+            samplers[size] = _checked_sampler(backend, product, size, rate, watch)
             rate = max(rate, 2 * size**3 * _repeats(size) / samplers[size].warm_seconds)
         except (UnavailableError, CheckError) as error:
             outcomes[size] = error.with_traceback(None)  # which would hold on to its matrices
@@ -69,3 +71,26 @@ def gemm(
         notes = {"flops": {"seconds": 2 * size**3}, **sampler.counts}
         outcomes[size] = Measurement(series, notes, backend.describe())
     return [outcomes[size] for size in n]
+
+
+def gemm(
+    n: Sequence[int], device: str, precision: str, options: Options
+) -> list[Measurement | Exception]:
+    backend = open_backend(device, precision, "plain" if device == "cpu" else None)
+    rate = check_backend(backend)
+    with backend.using_library():
+        return _sweep(backend, backend.library_product, n, rate, options)
+
+
+def fused_gemm(n: Sequence[int], precision: str, options: Options) -> list[Measurement | Exception]:
+    backend = open_backend("cpu", precision, "fused")
+    rate = check_backend(backend)
+    settle()
+    peaks = [backend.peak_flops()]
+    with backend.working():
+        outcomes = _sweep(backend, partial(backend.product, alpha=1, beta=0), n, rate, options)
+    peaks.append(backend.peak_flops())
+    for outcome in outcomes:
+        if isinstance(outcome, Measurement) and all(peaks):
+            outcome.notes["peak"] = max(filter(None, peaks))
+    return outcomes

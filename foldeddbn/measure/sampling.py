@@ -107,7 +107,8 @@ def take_in_turn(samplers: list[Sampler]) -> None:
 
 
 class Ceiling:
-    """The library's rate on a square product. Taken between samples, it drifts as they do."""
+    """The library's rate on a square product and, where it can be measured, the hardware's peak.
+    Taken between samples, they drift as those do."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -116,11 +117,18 @@ class Ceiling:
         operands = [backend.upload(rng.standard_normal(shape, "f")) for _ in range(3)]
         self._multiply = partial(backend.library_product, *operands)
         self.flops: list[float] = []
+        self.peak = 0.0
 
     def take(self) -> None:
-        number = max(1, round(0.05 / timed(self.backend, self._multiply)))
-        self.flops.append(2 * CEILING_SIZE**3 / timed(self.backend, self._multiply, number))
+        with self.backend.using_library():
+            number = max(1, round(0.05 / timed(self.backend, self._multiply)))
+            self.flops.append(2 * CEILING_SIZE**3 / timed(self.backend, self._multiply, number))
         settle()
+        self.peak = max(self.peak, self.backend.peak_flops() or 0)
 
     def notes(self) -> dict[str, float]:
-        return {"ceiling": float(np.median(self.flops))}
+        """The peak is the best that was seen, as nothing can make that loop too fast."""
+        found = {"peak": self.peak} if self.peak else {}
+        if self.backend.library_precision == self.backend.precision:
+            found["ceiling"] = float(np.median(self.flops))
+        return found

@@ -23,7 +23,7 @@ AXES = ("n", "network", "device", "precision", "update", "launch")  # always col
 COLUMNS = (
     "machine", "setup", "commit", "date", "benchmark", "series", "cell", "params", "value", "low",
     "high", "unit", "samples", "sample_count", "status", "reason", "data", "dirty", "flops",
-    "ceiling", "retakes", "disturbed", "title", "measured_at", "notes",
+    "ceiling", "peak", "superseded", "retakes", "disturbed", "title", "measured_at", "notes",
 )  # fmt: skip
 
 
@@ -48,8 +48,9 @@ def _records(path: Path, result: Stored, benchmarks: Stored) -> Iterator[tuple[A
     )
     for name, stored in result["results"].items():
         benchmark = benchmarks.get(name)
-        if not benchmark or stored.get("version") != benchmark["version"]:
-            continue  # as in asv: another version measured something else
+        if not benchmark or len(stored["params"]) != len(benchmark["params"]):
+            continue  # what its axes meant is not known
+        superseded = stored.get("version") != benchmark["version"]
         suite, _, series = name.rpartition(".track_")
         cells = _cells(suite, tuple(benchmark["param_names"]), *map(tuple, stored["params"]))
         own_notes = {suite + key.removeprefix(name): notes[key] for key in by_series.get(name, ())}
@@ -72,8 +73,9 @@ def _records(path: Path, result: Stored, benchmarks: Stored) -> Iterator[tuple[A
             yield (
                 *origin, suite, series, key, params, value, lows[i], highs[i], benchmark["unit"],
                 samples[i], counts[i], status, reason, note.get("data"), note.get("dirty"),
-                note.get("flops", {}).get(series), note.get("ceiling"), note.get("retakes"),
-                is_disturbed(note), benchmark.get("title", suite), stored.get("started_at"), note,
+                note.get("flops", {}).get(series), note.get("ceiling"), note.get("peak"),
+                superseded, note.get("retakes"), is_disturbed(note),
+                benchmark.get("title", suite), stored.get("started_at"), note,
             )  # fmt: skip
 
 
@@ -110,7 +112,7 @@ def _load(root: Path, read: Callable[[list[Path]], Iterator[tuple[Path, Stored]]
     frame = pd.DataFrame(records, columns=COLUMNS)
     frame = frame.astype(
         dict.fromkeys(
-            ("value", "low", "high", "flops", "ceiling", "sample_count", "retakes"), float
+            ("value", "low", "high", "flops", "ceiling", "peak", "sample_count", "retakes"), float
         )
     )
     for moment in ("date", "measured_at"):
@@ -121,6 +123,7 @@ def _load(root: Path, read: Callable[[list[Path]], Iterator[tuple[Path, Stored]]
     )  # one has no interval
     frame["gflops"] = frame["flops"] / frame["value"] / 1e9
     frame["ceiling_share"] = frame["flops"] / frame["value"] / frame["ceiling"]
+    frame["peak_share"] = frame["flops"] / frame["value"] / frame["peak"]
     facts = frame["notes"].map(lambda note: note.get("facts", {}))
     fact_values = facts.map(lambda known: hash(tuple(known.items())))
     facts = _as_columns(facts, fact_values, ("cpu", "gpu")).drop(columns="threads", errors="ignore")

@@ -29,11 +29,13 @@ def _timed(latest: Latest, *where: Any, **params: Any) -> list[Outcome]:
 
 def _shapes_chart(model: CostModel) -> Figure:
     figure, axes = new_figure(2.9, model.sweep[0].system)
+    peaked = "peak" in model.sweep[0].notes
+    column, whole = ("peak_share", "peak") if peaked else ("ceiling_share", "GEMM rate")
     for width in sorted({shape.params["width"] for shape in model.sweep}):
         rows = [shape.rows["overall"] for shape in model.sweep if shape.params["width"] == width]
-        batches, shares = np.array(sorted((row.batch_size, row.ceiling_share) for row in rows)).T
+        batches, shares = np.array(sorted((row.batch_size, getattr(row, column)) for row in rows)).T
         axes.plot(batches, 100 * shares, "o-", label=f"first layer of {width}")
-    axes.set(xlabel="Batch size", ylabel="Share of the GEMM rate, %", ylim=(0, None))
+    axes.set(xlabel="Batch size", ylabel=f"Share of the {whole}, %", ylim=(0, None))
     plain_log(axes, "x")
     axes.set_xticks(sorted({shape.params["batch_size"] for shape in model.sweep}))
     axes.grid()
@@ -138,7 +140,7 @@ def complexity(latest: Latest) -> Iterator[Section]:
         sweep = _timed(latest, "complexity.Shape", system, device=device)
         alike = {"device": device, "precision": "float32"}
         if len(sweep) >= LEAST_SHAPES:
-            launch = launched(sweep[0].rows["overall"]) or "plain"
+            launch = launched(sweep[0].rows["overall"]) or sweep[0].notes.get("mode", "plain")
             epochs = _timed(latest, "paper.Epoch", system, launch=launch, **alike)
             models[system, device] = CostModel(
                 sweep, [e for e in epochs if e.commit == sweep[0].commit]

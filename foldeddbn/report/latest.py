@@ -44,9 +44,9 @@ class Outcome:
 
     @property
     def setting(self) -> str:
-        """The cell in words. A CPU has only one kind of launch."""
+        """The cell in words. A CPU's plain launches go without saying."""
         on_cpu = self.params.get("device") == "cpu"
-        shown = [value for axis, value in self.params.items() if not (on_cpu and axis == "launch")]
+        shown = [value for value in self.params.values() if not (on_cpu and value == "plain")]
         return ", ".join(NAMES.get(value, str(value)) for value in shown)
 
     @property

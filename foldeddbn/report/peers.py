@@ -10,12 +10,22 @@ from ..data.published import MNIST_FINAL_ERROR
 from .drawing import BLUE, RED, label_bars, new_figure
 from .latest import Latest, Outcome
 from .section import Section
-from .wording import NAMES, interval, ratio_interval
+from .wording import NAMES, interval, ratio_interval, share
 
 PEERS = {"numpy": "NumPy", "torch": "PyTorch", "torch_compile": "torch.compile", "jax": "JAX"}
 TIMED = {"foldeddbn": "foldeddbn", **PEERS, "sklearn": "scikit-learn"}
-CONTESTS = ("rivals.EpochContest", "rivals.RbmContest", "rivals.GemmContest")
+CONTESTS = (
+    "rivals.EpochContest",
+    "rivals.RecipeContest",
+    "rivals.RbmContest",
+    "rivals.GemmContest",
+)
 RACE = f"MNIST to error {MNIST_FINAL_ERROR}"
+WORKS = {
+    "rivals.RbmContest": "RBM epoch",
+    "rivals.RecipeContest": "Default recipe",
+    "rivals.Race": RACE,
+}
 
 
 class Comparison(NamedTuple):
@@ -35,8 +45,7 @@ class Comparison(NamedTuple):
 def _work(outcome: Outcome) -> str:
     params = outcome.params
     precision = params.get("precision") or outcome.notes.get("own", "").partition(" ")[2]
-    work = {"rivals.RbmContest": "RBM epoch", "rivals.Race": RACE}.get(outcome.benchmark)
-    work = work or (
+    work = WORKS.get(outcome.benchmark) or (
         f"n = {params['n']} product" if "n" in params else f"{NAMES[params['network']]} epoch"
     )
     return f"{work}, {NAMES[params['device']]} {NAMES.get(precision, precision)}".strip()
@@ -46,10 +55,12 @@ def _what_was_run(outcome: Outcome) -> str:
     notes = outcome.notes
     rows = f"{notes['rows']} rows" if "rows" in notes else "rows"
     if "network" in outcome.params:
-        batch = EXPERIMENTS[outcome.params["network"]].batch_size
+        batch = notes.get("batch_size") or EXPERIMENTS[outcome.params["network"]].batch_size
         run = f"SGD with the exact gradient on {rows} in batches of {batch}"
     elif outcome.benchmark == "rivals.RbmContest":
         run = f"contrastive divergence with momentum on {rows} in batches of 100"
+    elif outcome.benchmark == "rivals.RecipeContest":
+        run = f"Adam with the exact gradient on {rows} of MNIST in batches of 128"
     elif outcome.benchmark == "rivals.Race":
         run = "the short recipe, with the exact gradient, on 60000 rows in batches of 75"
     else:
@@ -116,6 +127,7 @@ def peers(latest: Latest) -> Iterator[Section]:
             version = found.outcome.notes.get("versions", {}).get(found.series, "not recorded")
             row = {"Work": _work(found.outcome), "Peer": f"{found.peer}\nversion {version}"}
             row["Ratio"] = f"{found.ratio:.2f}×{interval(*found.ends)}"
+            row["Our share"] = share(found.outcome.rows["foldeddbn"])
             rows.append(found.outcome.row(row | {"What was run": _what_was_run(found.outcome)}))
     text = (
         "A peer is another library doing the same work, in turn with foldeddbn in one process. "

@@ -12,7 +12,7 @@ from . import tables
 from .drawing import BLUE, GREEN, MAX_SYSTEMS, ORANGE, label_bars, new_figure
 from .latest import Latest, Outcome
 from .section import Section
-from .wording import MIB, NAMES, PHASES, number
+from .wording import MIB, NAMES, PHASES, number, share
 
 OTHER_WORK = {  # benchmark: what it times, and in which series
     "paper.Rbm": ("An epoch of pre-training", "overall"),
@@ -41,8 +41,7 @@ def _rate(outcome: Outcome, series: str) -> str:
     row = outcome.rows.get(series)
     if row is None or math.isnan(row.gflops):
         return "" if outcome.value(series) > 0 else outcome.text(series)
-    share = "" if math.isnan(row.ceiling_share) else f"\n{row.ceiling_share:.0%}"
-    return number(row.gflops, 3) + share
+    return f"{number(row.gflops, 3)}\n{share(row)}".strip()
 
 
 def phases(latest: Latest) -> Section:
@@ -55,18 +54,18 @@ def phases(latest: Latest) -> Section:
             row = {"Machine": "paper", "Setting": setting}
             for phase, seconds in zip(PHASES, table.rows[device], strict=True):
                 row[PHASES[phase]] = number(counts[phase] * experiment.rows / seconds / 1e9, 3)
-            row |= {"GEMM rate": "", "Seconds": number(seconds)}
+            row |= {"GEMM rate": "", "Peak": "", "Seconds": number(seconds)}
             rows.append(row | {"Commit": "our GFLOPS from its times"})
     for epoch in latest.measured("paper.Epoch"):
         row = {"Setting": epoch.setting} | {PHASES[phase]: _rate(epoch, phase) for phase in PHASES}
-        row["GEMM rate"] = (
-            number(epoch.notes["ceiling"] / 1e9, 3) if "ceiling" in epoch.notes else ""
-        )
+        for name, note in (("GEMM rate", "ceiling"), ("Peak", "peak")):
+            row[name] = number(epoch.notes[note] / 1e9, 3) if note in epoch.notes else ""
         rows.append(epoch.row(row | {"Seconds": epoch.text("overall", interval=True)}))
     text = (
-        "GFLOPS in each phase and, beneath, its share of the GEMM rate: the matrix library's "
-        "GFLOPS on a 2048 × 2048 product, timed between the same epochs. A share can pass 100% "
-        "where small tiles spare the library's repacking. The exact gradient adds the encoder's "
+        "GFLOPS in each phase and, beneath, its share of the peak: the rate of a loop of bare "
+        "multiply-adds, timed between the same epochs. Where that was not measured, the share is "
+        "of the GEMM rate, the matrix library's on a 2048 × 2048 product, which is no ceiling. "
+        "The exact gradient adds the encoder's "
         "side to the one-sided update, and an unfolded network shares no weights. On a GPU, a "
         "graph replays a whole step, where plain launches make each call from Python."
     )
@@ -88,7 +87,7 @@ def other_work(latest: Latest) -> Section:
         "All on MNIST. Pre-training fits the first layer alone, as a 784 × 1000 restricted "
         "Boltzmann machine (RBM). Adam is foldeddbn's default optimizer, here in "
         "float32. Encoding turns each image into its 30 codes. Beneath the GFLOPS is their share "
-        "of the GEMM rate."
+        "of the peak or the GEMM rate."
     )
     return Section("other-work", "Pre-training, Adam and encoding", text, rows)
 

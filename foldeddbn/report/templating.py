@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, select_autoescape
 
+from ..files import inert
+
 MARKDOWN = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": " "}
 MARKDOWN |= {char: "\\" + char for char in "\\`*_[]|~$"}
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -41,14 +43,9 @@ def filled(template: str, **values: Any) -> bytes:
     return _TEMPLATES.get_template(template).render(values).encode()
 
 
-def _inert(value: object) -> object:
-    """A spreadsheet would take these for the start of a formula."""
-    risky = isinstance(value, str) and value.startswith(tuple("=+-@\t\r"))
-    return f"'{value}" if risky and not NUMBER.fullmatch(str(value)) else value
-
-
 def as_csv(frame: pd.DataFrame) -> bytes:
-    text: str = frame.map(_inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    frame = frame.map(lambda value: inert(value) if isinstance(value, str) else value)
+    text: str = frame.to_csv(index=False, float_format="%.6g", lineterminator="\n")
     return text.encode()
 
 

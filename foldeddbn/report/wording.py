@@ -15,6 +15,8 @@ NAMES = {  # of the values on benchmarks' axes
     "decoder": "one-sided update",
     "exact": "exact gradient",
     "plain": "plain launches",
+    "wide": "3072-1536-384-64",
+    "narrow": "200-400-120-16",
     "strong": "one shared batch",
     "weak": "a batch each",
     "sgd": "SGD",
@@ -51,6 +53,13 @@ def written(row: Row | None, with_interval: bool = False, unit: float = 1) -> st
     return text + interval(row.low / unit, row.high / unit) if with_interval else text
 
 
+def share(row: Row | None) -> str:
+    """Of the peak or, where that was not measured, of the library's rate on a square product."""
+    if row is not None and row.peak_share > 0:
+        return f"{row.peak_share:.0%} of peak"
+    return f"{row.ceiling_share:.0%} of GEMM" if row is not None and row.ceiling_share > 0 else ""
+
+
 def sample_count(row: Row) -> str:
     return f"{row.sample_count:.0f}" if row.sample_count > 0 else ""
 
@@ -68,6 +77,7 @@ def flags(rows: Iterable[Row | None]) -> list[str]:
         "dirty tree": any(row.dirty == True for row in used),  # noqa: E712 (it may be NaN)
         "stand-in data": any(row.data == "stand-in" for row in used),
         "plain launches": any(launched(row) == "plain" and row.device == "gpu" for row in used),
+        "earlier version": any(row.superseded for row in used),
         "disturbed": any(row.disturbed for row in used),
     }
     return [flag for flag in raised if raised[flag]]

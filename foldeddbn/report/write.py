@@ -15,6 +15,7 @@ from . import learning, tables
 from .claims import claims, opening
 from .complexity import complexity
 from .drawing import MAX_SYSTEMS, rendered, styled
+from .fused import fused_engine
 from .latest import Latest
 from .machines import machines
 from .peers import peers
@@ -64,7 +65,8 @@ def write_report(
         main_tables += [tables.own_network(latest, benchmark) for benchmark in custom]
         verdicts = claims(latest)
         paper = [products(latest), *main_tables, verdicts]
-        extras = [tables.paper_table(latest, network, "float32") for network in TABLES]
+        extras = [fused_engine(latest)]
+        extras += [tables.paper_table(latest, network, "float32") for network in TABLES]
         extras += [phases(latest), other_work(latest), memory(latest)]
         extras += [learning.replication(latest), learning.two_recipes(latest)]
         extras += [learning.folding(latest), learning.best(latest)]

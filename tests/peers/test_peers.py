@@ -1,5 +1,7 @@
 """Each peer gives our weights. They are optional, so a missing one is a skip."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -39,3 +41,30 @@ def test_the_rbm_check_passes_a_peer_and_catches_a_wrong_one(peer):
     contests.check_rbm(peer, peer.rbm(start, 10, 0.5, linear=False), start, x)
     with pytest.raises(contests.checks.CheckError):
         contests.check_rbm(peer, peer.rbm(start, 10, 0.5, linear=True), start, x)
+
+
+def test_jax_does_every_product_in_bfloat16():
+    jax = pytest.importorskip("jax")
+    peer, net = open_peer("jax", "cpu", "bfloat16"), random_network((12, 9, 7, 5, 3))
+    learner = peer.tuner(net.weights + net.biases, Recipe())
+    program = jax.jit(learner.step).lower(*learner.state, peer.put(pixels(8, 12)), 0.1).as_text()
+    operands = re.findall(r"dot_general.*: \(tensor<\S*x(\w+)>, tensor<\S*x(\w+)>\)", program)
+    assert operands == [("bf16", "bf16")] * 23
+
+
+def test_pytorch_flushes_denormals_on_every_thread_during_its_turn_only():
+    torch = pytest.importorskip("torch")
+    from benchmarks.peers.with_torch import flushed_denormals
+
+    tiny = torch.full((2**20,), 1e-20)
+    assert (tiny * tiny).all()
+    with flushed_denormals():
+        squares = tiny * tiny
+    assert not squares.any() and (tiny * tiny).all()
+
+
+def test_a_contest_goes_on_with_the_closest_until_it_is_tight():
+    steady, loose = [1.0] * 7, [1.0] * 5 + [1.3] * 2
+    series = {"foldeddbn": steady, "jax": loose, "numpy": [2.0] * 7}
+    assert contests._still_running(series, contests.Options()) == ["foldeddbn", "jax"]
+    assert contests._still_running(series | {"jax": steady}, contests.Options()) == []

@@ -1,62 +1,37 @@
-"""The CPU back end: NumPy arrays, SciPy's BLAS, and the loops in `kernels`."""
+"""What the CPU's two modes share: all but the product. `plain` and `fused` each supply that."""
 
 import time
+from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, lru_cache
-from threading import RLock
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-import numba
 import numpy as np
 import scipy
-from joblib import cpu_count
-from scipy.linalg import get_blas_funcs
-from threadpoolctl import ThreadpoolController
 
 from ...errors import require_memory
 from ...rows import Array, Rows
-from ..interface import Backend, Clock, Feed, Matrix
-from ..plan import START, STOP
+from ..interface import Backend, Clock, Feed, Matrix, Product
+from ..plan import MOMENTUM, RATE, START, STOP
 from ..team import Team
-from . import kernels
+from . import kernels, threads
+from .formulas import ADAM_STEP, BIAS, LOGISTIC, MOMENTUM_STEP, SCALE, SLOPE, Numbers
+from .spreading import LEADER
 
-# OpenBLAS kernels that multiply up to 100**3 terms without first repacking the operands.
-UNPACKED = ("SkylakeX", "Cooperlake", "SapphireRapids")
-_BUSY = RLock()  # BLAS's thread count is global, so one Python thread works at a time.
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+DIRECT = tuple(map(np.dtype, ("u1", "f4", "f8")))  # what `gather` reads as it is
+THREAD_NUMBERS = 2**13  # that repay the waking of a thread, in an elementwise loop
 
 
-@cache
-def usable_cores() -> int:
-    """Cores that affinity and container limits leave to this process."""
-    return int(cpu_count())
+def aligned_zeros(rows: int, columns: int, dtype: np.dtype[Any]) -> Array:
+    """It starts on a cache line."""
+    spare = np.zeros(rows * columns + 16, dtype)
+    skip = -spare.ctypes.data % 64 // dtype.itemsize
+    return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
-def _blas_facts() -> dict[str, Any]:
-    """SciPy's BLAS. Wheels load a second one for NumPy, which we do not call."""
-    loaded = sorted(_blas().info(), key=lambda library: "numpy" in library["filepath"])
-    return loaded[0] if loaded else {}
-
-
-@lru_cache(1024)
-def _layout(
-    m: int, n: int, k: int, flip_a: bool, flip_b: bool, threads: int, tiled_rows: int
-) -> tuple[int, ...]:
-    """How to cut an `m` by `n` result: (flip_a, flip_b, a block's size, a tile's size)."""
-    if not flip_a and 1 < m <= tiled_rows:
-        # Repacking the weights for so few rows would cost a third of the product.
-        tile = (100, 8, 1024) if flip_b else (126, 64, 120)
-        height = m if n >= 2 * 64 * threads and m <= 2 * tile[0] else tile[0]
-        return (int(flip_a), int(flip_b), height, 64, *tile)
-    grids = [(down, threads // down) for down in range(1, threads + 1) if threads % down == 0]
-    down, across = min(grids, key=lambda grid: m / grid[0] + 0.3 * n / grid[1])
-    height, width = max(-(-m // down), 1), -(-n // (16 * across)) * 16
-    return (int(flip_a), int(flip_b), height, width, height, width, max(k, 1))
+def _crew(most: int, out: Array) -> tuple[int, int]:
+    """How an elementwise kernel's arguments begin."""
+    return LEADER, min(most, out.size // THREAD_NUMBERS + 1)
 
 
 class CpuClock(Clock):
@@ -75,10 +50,11 @@ class CpuClock(Clock):
 class CpuFeed(Feed):
     """Reads rows where they lie, so a memory-mapped file streams by itself."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, threads: int) -> None:
+        self.threads = threads
         self.values = np.asarray(rows.values).view()
         self.scaling = rows.scaling
-        self.direct = self.values.flags.c_contiguous and self.values.dtype in ("u1", "f4", "f8")
+        self.direct = self.values.flags.c_contiguous and self.values.dtype in DIRECT
 
     def steps(self, order: Array, plan: Array) -> Iterator[int]:
         self.order = order
@@ -93,24 +69,22 @@ class CpuFeed(Feed):
             values = np.ascontiguousarray(values[index], "f8")
             index = np.arange(len(index))
         values.flags.writeable = False  # or Numba compiles once for each state of this flag
-        kernels.gather(values, index, self.scaling.offset, self.scaling.span, out)
+        offset, span = self.scaling.offset, self.scaling.span
+        kernels.gather(*_crew(self.threads, out), values, index, offset, span, out)
 
 
 class CpuBackend(Backend):
-    def __init__(self, precision: str, team: Team) -> None:
+    def __init__(self, precision: str, team: Team, count: int | None = None) -> None:
         super().__init__(precision, team)
-        blas = _blas_facts()
-        cores = max(1, usable_cores() // team.sharing_cores)
-        self.threads = min(cores, blas.get("num_threads", cores), numba.get_num_threads())
-        unpacked = blas.get("architecture") in UNPACKED
-        self._tiled_rows = 0 if not unpacked else 300 if precision == "float32" else 1024
-        self._gemm = get_blas_funcs("gemm", dtype=self.dtype)
+        self.library_precision = "float32" if precision == "bfloat16" else precision
+        self.threads = threads.choose(count, team.sharing_cores)
+        self._counters = np.zeros(self.threads, "i8")  # for `spreading.claim`
         self._error = 0.0
 
     def zeros(self, rows: int, columns: int) -> Array:
-        spare = np.zeros(rows * columns + 16, self.dtype)
-        skip = -spare.ctypes.data % 64 // self.dtype.itemsize  # start on a cache line
-        return spare[skip : skip + rows * columns].reshape(rows, columns)
+        if rows <= 16:  # finding a cache line would cost more than it saves
+            return np.zeros((rows, columns), self.dtype)
+        return aligned_zeros(rows, columns, self.dtype)
 
     def write(self, host: Array, out: Array) -> None:
         out[...] = host
@@ -118,7 +92,9 @@ class CpuBackend(Backend):
     def upload(self, host: Array, copy: bool = True) -> Matrix:
         if copy:
             return super().upload(host)
-        return np.require(np.atleast_2d(host), self.dtype, ["C", "W", "E"])
+        # Numba would compile again for a read-only array.
+        matrix = np.asarray(host if host.ndim == 2 else host[None], self.dtype, order="C")
+        return matrix if matrix.flags.writeable else matrix.copy()
 
     def download(self, matrix: Array) -> Array:
         return matrix.copy()
@@ -127,58 +103,68 @@ class CpuBackend(Backend):
         require_memory(what, numbers * self.dtype.itemsize * self.team.local_size)
 
     def feed(self, rows: Rows, batch: int, reused: bool) -> Feed:
-        return CpuFeed(rows)
+        return CpuFeed(rows, self.threads)
 
     def clock(self) -> Clock:
         return CpuClock()
 
     def describe(self) -> dict[str, Any]:
-        blas = _blas_facts()
+        from . import blas
+
+        facts = blas.facts()
         built_with = scipy.show_config("dicts")["Build Dependencies"]["blas"]
-        return {
-            "blas": blas.get("internal_api", built_with["name"]),
-            "blas_version": blas.get("version"),
-            "blas_kernel": blas.get("architecture"),
-            "blas_threads": blas.get("num_threads"),
-            "threads": self.threads,
-        }
+        with self.using_library() as library_threads:
+            return {
+                "blas": facts.get("internal_api", built_with["name"]),
+                "blas_version": facts.get("version"),
+                "blas_kernel": facts.get("architecture"),
+                "blas_threads": library_threads,
+                "threads": self.threads,
+            }
+
+    def working(self) -> AbstractContextManager[Any]:
+        return threads.turn(self.threads)
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        with _BUSY, _blas().limit(limits=1):
-            before = numba.get_num_threads()
-            numba.set_num_threads(self.threads)
-            try:
-                yield
-            finally:
-                numba.set_num_threads(before)
+    def using_library(self) -> Iterator[int | None]:
+        from . import blas
+
+        with threads.turn(self.threads), blas.limited(self.threads) as reported:
+            yield reported
 
     def library_product(self, a: Array, b: Array, out: Array) -> None:
-        self._gemm(1.0, b.T, a.T, 0.0, out.T, 0, 0, 1)
+        gemm = scipy.linalg.blas.dgemm if out.itemsize == 8 else scipy.linalg.blas.sgemm
+        gemm(1.0, b.T, a.T, 0.0, out.T, 0, 0, 1)
 
+    def peak_flops(self) -> float | None:
+        from . import features, fused
+
+        if not features.WIDE_FMA:  # our loop may not use the widest instructions there
+            return None
+        with self.working():
+            return fused.peak_flops(self.precision, self.threads)
+
+    @abstractmethod
     def _product(
-        self, a: Array, b: Array, out: Array, alpha: float, beta: float,
-        epilogue: int, other: Array, sign: int = 1,
-    ) -> None:  # fmt: skip
-        flip_a, flip_b = not a.flags.c_contiguous, not b.flags.c_contiguous
-        layout = _layout(*out.shape, len(b), flip_a, flip_b, self.threads, self._tiled_rows)
-        a, b = a.T if flip_a else a, b.T if flip_b else b
-        kernels.product(a, b, out, layout, alpha, beta, epilogue, other, sign, self.threads)
+        self, a: Array, b: Array, out: Array, kind: int, numbers: Numbers, x: Array, y: Array
+    ) -> None:
+        """`a @ b`, and then the formula of this `kind`, which may also take `x` and `y`."""
 
     def product(self, a: Array, b: Array, out: Array, alpha: float, beta: float) -> None:
-        self._product(a, b, out, float(alpha), float(beta), kernels.PLAIN, out)
+        self._product(a, b, out, SCALE, Numbers(float(alpha), float(beta)), out, out)
 
     def layer(
         self, a: Array, w: Array, bias: Array, out: Array, logistic: bool, sign: int = 1
     ) -> None:
-        epilogue = kernels.LOGISTIC if logistic else kernels.BIAS
-        self._product(a, w, out, 1.0, 0.0, epilogue, bias, sign)
+        self._product(a, w, out, LOGISTIC if logistic else BIAS, Numbers(float(sign)), bias, bias)
 
     def back(self, d: Array, w: Array, a: Array, out: Array, logistic: bool) -> None:
-        self._product(d, w, out, 1.0, 0.0, kernels.SLOPE if logistic else kernels.PLAIN, a)
+        self._product(d, w, out, SLOPE if logistic else SCALE, Numbers(), a, a)
 
     def residual(self, x: Array, y: Array, out: Array, slope: bool) -> None:
-        self._error += kernels.residual(x, y, out, slope)
+        errors = np.empty(len(out))
+        kernels.residual(*_crew(self.threads, out), x, y, out, slope, errors)
+        self._error += float(errors.sum())
 
     def take_error(self) -> float:
         error = self._error
@@ -186,13 +172,22 @@ class CpuBackend(Backend):
         return error
 
     def sample(self, mean: Array, out: Array, logistic: bool, plan_row: Array, first: int) -> None:
-        kernels.sample(mean, out, logistic, plan_row, first)
+        kernels.sample(*_crew(self.threads, out), mean, out, logistic, plan_row, first)
 
-    def momentum(self, w: Array, g: Array, v: Array, decay: float, plan_row: Array) -> None:
-        kernels.momentum(w, g, v, float(decay), plan_row)
+    def _step(
+        self, kind: int, numbers: Numbers, w: Array, g: Array | Product, m: Array, v: Array
+    ) -> None:
+        kernels.optimizer_step(*_crew(self.threads, w), kind, numbers, w, g, m, v)
+
+    def momentum(
+        self, w: Array, g: Array | Product, v: Array, decay: float, plan_row: Array
+    ) -> None:
+        numbers = Numbers(1.0, plan_row.item(MOMENTUM), plan_row.item(RATE), float(decay))
+        self._step(MOMENTUM_STEP, numbers, w, g, v, v)
 
     def adam(
-        self, w: Array, g: Array, m: Array, v: Array,
+        self, w: Array, g: Array | Product, m: Array, v: Array,
         decay: float, beta2: float, epsilon: float, plan_row: Array,
     ) -> None:  # fmt: skip
-        kernels.adam(w, g, m, v, float(decay), beta2, epsilon, plan_row)
+        pace = (plan_row.item(MOMENTUM), plan_row.item(RATE))
+        self._step(ADAM_STEP, Numbers(1.0, *pace, float(decay), beta2, epsilon), w, g, m, v)

@@ -193,6 +193,9 @@ class CudaBackend(Backend):
         elif not beta:
             self.each("clear", out)
 
+    def using_library(self) -> AbstractContextManager[None]:
+        return self.working()
+
     def library_product(self, a: Matrix, b: Matrix, out: Matrix) -> None:
         self._multiply(a.unpadded, b.unpadded, out.unpadded, 1, 0)
 

@@ -1,0 +1,104 @@
+"""What follows a product, a row at a time. Both CPU modes take their formulas from here."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from .compiling import OPTIONS, Pointer, inlined, like, serial
+
+SCALE, BIAS, LOGISTIC, SLOPE, MOMENTUM_STEP, ADAM_STEP = range(6)  # the kinds
+
+
+class Numbers(NamedTuple):
+    """A formula's constants."""
+
+    factor: float = 1.0  # on the product, or the sign of an activation
+    keep: float = 0.0  # on what `out` held, or the momentum
+    rate: float = 0.0
+    decay: float = 0.0
+    beta2: float = 0.0
+    epsilon: float = 0.0
+
+
+def flush(x: Any) -> Any:
+    """Zero for a value whose square would be denormal, which some CPUs compute very slowly."""
+
+
+@overload(flush, jit_options=OPTIONS)
+def _typed_flush(x: Any) -> Any:
+    real = np.dtype(x.name).type
+    tiny = real(8 * math.sqrt(np.finfo(real).tiny))
+    zero = real(0)
+
+    def flushed(x: Any) -> Any:
+        return zero if abs(x) < tiny else x
+
+    return flushed
+
+
+def _logistic(z: Any) -> Any:
+    """`1 / (1 + exp(-z))` in a form that LLVM vectorises, which a call to `exp` is not."""
+
+
+@overload(_logistic, jit_options=OPTIONS)
+def _typed_logistic(z: Any) -> Any:
+    real, whole = np.dtype(z.name).type, np.dtype(f"int{z.bitwidth}").type
+    degree, limit = (7, real(40)) if z.bitwidth == 32 else (12, real(340))
+    taylor = tuple(real(1 / math.factorial(n)) for n in range(degree, -1, -1))
+    bits, bias = np.finfo(real).nmant, np.finfo(real).maxexp - 1
+    # Adding `shift` rounds to a whole number n, and leaves n + bias in the low bits.
+    shift = real(1.5 * 2**bits + bias)
+    one = real(1)
+    log2e = real(1 / math.log(2))
+    ln2_high, ln2_low = real(0.693359375), real(-2.1219444005469058e-4)
+
+    def logistic(z: Any) -> Any:
+        x = limit if z < -limit else -z
+        x = -limit if x < -limit else x
+        shifted = x * log2e + shift
+        n = shifted - shift
+        r = x - n * ln2_high - n * ln2_low  # exp(x) = 2**n * exp(r)
+        series = taylor[0]
+        for i in range(1, degree + 1):
+            series = series * r + taylor[i]
+        return one / (one + series * whole(real(shifted).view(whole) << bits).view(real))
+
+    return logistic
+
+
+@inlined
+def activate(kind: int, z: Pointer, out: Pointer, x: Pointer, count: int, sign: float) -> None:
+    """`x` is the bias or, for the slope, the activations. `out` may be `z` itself."""
+    one, factor = like(out, 1), like(out, sign)
+    if kind == BIAS:
+        for j in range(count):
+            out[j] = factor * (z[j] + x[j])
+    elif kind == LOGISTIC:
+        for j in range(count):
+            out[j] = factor * _logistic(z[j] + x[j])
+    else:
+        for j in range(count):
+            out[j] = flush(z[j] * x[j] * (one - x[j]))
+
+
+@serial
+def step(kind: int, g: Pointer, w: Pointer, m: Pointer, v: Pointer, count: int, n: Numbers) -> None:
+    """An optimizer's, as `core.optimizers` has them. With momentum alone, `m` is the velocity."""
+    factor, rate, decay = like(w, n.factor), like(w, n.rate), like(w, n.decay)
+    if kind == MOMENTUM_STEP:
+        keep = like(w, n.keep)
+        for j in range(count):
+            velocity = flush(keep * m[j] + rate * (factor * g[j] - decay * w[j]))
+            m[j] = velocity
+            w[j] += velocity
+    else:
+        gain1, gain2, floor = like(w, 1 - n.keep), like(w, 1 - n.beta2), like(w, n.epsilon)
+        for j in range(count):
+            slope = flush(factor * g[j])
+            mean = flush(m[j] + gain1 * (slope - m[j]))
+            square = flush(v[j] + gain2 * (slope * slope - v[j]))
+            m[j] = mean
+            v[j] = square
+            w[j] += rate * (mean / (np.sqrt(square) + floor) - decay * w[j])

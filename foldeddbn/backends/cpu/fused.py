@@ -1,0 +1,114 @@
+"""The CPU's fused mode: our own product, with whatever follows it applied on the way out."""
+
+import time
+from functools import cache, lru_cache
+
+import numpy as np
+
+from ...errors import UnavailableError
+from ...rows import Array
+from ..interface import Product
+from ..team import Team
+from . import features, fused_product
+from .backend import CpuBackend, aligned_zeros
+from .formulas import Numbers
+from .fused_product import Layout
+from .packing import QUEUE
+from .spreading import LEADER
+from .vectors import ROWS, VECTORS
+
+STRETCH = 256 if VECTORS == 4 else 200  # words of the depth, at most
+PANEL_BYTES = features.L2_BYTES * 2 // 5  # which leaves room for the next panels' source
+HEIGHT = 168 * ROWS  # of a block, at most
+WIDTH_BYTES = 2048  # of a block, at most
+FEW_ROWS = 4
+THREAD_WORK = 2**16  # multiply-adds that repay the waking of a thread
+PEAK_ROUNDS = 2_000_000
+
+
+def _up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit
+
+
+def _pieces(count: int, most: int) -> int:
+    return max(1, -(-count // most))
+
+
+@lru_cache(4096)
+def _layout(
+    m: int, n: int, depth: int, flip_a: bool, flip_b: bool, size: int, paired: bool, threads: int
+) -> Layout:
+    lanes = features.VECTOR_BYTES // size
+    span = VECTORS * lanes
+    # The stretch sets which depths bfloat16 pairs, so it must not depend on the threads.
+    stretch = _up(_pieces(depth, _pieces(depth, STRETCH * (1 + paired))), lanes * (1 + paired))
+    threads = min(threads, _pieces(m * n * depth, THREAD_WORK))
+    panels = _pieces(n, span)
+    row_by_row = m <= (1 if paired else FEW_ROWS) and not (flip_a or flip_b)
+    room = 0 if row_by_row else stretch // (1 + paired)
+    widest = 4 * WIDTH_BYTES if row_by_row else min(PANEL_BYTES // room, WIDTH_BYTES)
+    least_down = _pieces(m, HEIGHT)
+    least_across = _pieces(panels, widest // (span * size))
+
+    def cost(grid: tuple[int, int]) -> int:
+        """Of the busiest thread, where packing costs about as much as 8 more rows or 16 columns."""
+        down, across = grid
+        own_panels = _pieces(panels * _pieces(down * across, threads), across)
+        own_blocks = _pieces(down * across, threads)
+        return (_up(_pieces(m, down), ROWS) + 8) * (own_panels * span + own_blocks * 2 * lanes)
+
+    downs = range(least_down, least_down + threads)
+    acrosses = range(least_across, min(panels + 1, least_across + threads))
+    down, across = min(((down, across) for down in downs for across in acrosses), key=cost)
+    strides = (*((1, m) if flip_a else (depth, 1)), *((depth, 1) if flip_b else (1, n)))
+    block = (_up(_pieces(m, down), ROWS), _pieces(panels, across) * span)
+    return Layout(m, n, depth, *strides, *block, across, stretch, room, threads, int(row_by_row))
+
+
+@cache
+def _scratch(dtype: np.dtype[np.floating], threads: int) -> tuple[Array, Array]:
+    """For each thread: its panels, strip and sums, and its queue. One back end works at a time."""
+    numbers = (STRETCH + HEIGHT) * WIDTH_BYTES // dtype.itemsize + (ROWS + 2) * STRETCH
+    return aligned_zeros(threads, numbers, dtype), aligned_zeros(threads, 2 * QUEUE, np.dtype("i8"))
+
+
+def peak_flops(precision: str, threads: int) -> float:
+    """The best rate of a few short loops of nothing but fused multiply-adds."""
+    numbers = aligned_zeros(threads, 1024, np.dtype("f8" if precision == "float64" else "f4"))
+    bf16 = True if precision == "bfloat16" else None
+    seconds = []
+    for _ in range(5):
+        began = time.perf_counter()
+        fused_product.multiply_adds(LEADER, numbers, PEAK_ROUNDS, bf16)
+        seconds.append(time.perf_counter() - began)
+    terms = ROWS * VECTORS * features.VECTOR_BYTES // (2 if bf16 else numbers.itemsize)
+    return 2 * terms * PEAK_ROUNDS * threads / min(seconds)
+
+
+class FusedBackend(CpuBackend):
+    steps_ride_on_products = True
+
+    def __init__(self, precision: str, team: Team, threads: int | None = None) -> None:
+        if precision == "bfloat16" and not features.BFLOAT16:
+            raise UnavailableError("This CPU has no bfloat16 products (AVX512-BF16): use float32.")
+        super().__init__(precision, team, threads)
+        self._bf16 = True if precision == "bfloat16" else None
+
+    def _product(
+        self, a: Array, b: Array, out: Array, kind: int, numbers: Numbers, x: Array, y: Array
+    ) -> None:
+        flip_a, flip_b = not a.flags.c_contiguous, not b.flags.c_contiguous
+        paired = self._bf16 is not None
+        layout = _layout(*out.shape, len(b), flip_a, flip_b, out.itemsize, paired, self.threads)
+        fused_product.product(
+            LEADER, a.T if flip_a else a, b.T if flip_b else b, out, x, y, kind, numbers, layout,
+            *_scratch(self.dtype, self.threads), self._counters, self._bf16,
+        )  # fmt: skip
+
+    def _step(
+        self, kind: int, numbers: Numbers, w: Array, g: Array | Product, m: Array, v: Array
+    ) -> None:
+        if isinstance(g, Product):
+            self._product(g.a, g.b, w, kind, Numbers(g.factor, *numbers[1:]), m, v)
+        else:
+            super()._step(kind, numbers, w, g, m, v)

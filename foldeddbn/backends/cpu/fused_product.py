@@ -1,0 +1,193 @@
+"""`out = formula(a @ b)` in one pass, with no library. docs/method.md says why.
+
+A thread claims a block of the result. For each stretch of the depth it packs that part of `b` into
+panels, which stay in L2 cache, and runs every strip of ROWS rows of `a` across them:
+
+                     panels
+                  +---+---+---+
+                  |   |   |   |  one stretch
+                  +---+---+---+
+      +-------+   +---+---+---+
+      | strip |   |   tiles   |  ROWS     After the last stretch, the strip's sums go through
+      +-------+   +---+---+---+           the formula while they are in L1 cache.
+
+Every sum adds its terms in the order of the depth, however the result is cut into blocks.
+"""
+
+from typing import Any, NamedTuple
+
+from ...rows import Array
+from .compiling import Pointer, at, cached, lanes_of, like, serial, start_of
+from .formulas import ADAM_STEP, MOMENTUM_STEP, SCALE, SLOPE, Numbers, activate, step
+from .packing import Operand, enqueue, pack_panels, pack_strip, part, words_for
+from .spreading import LEADER, claim, spread, this_call
+from .vectors import ROWS, VECTORS, multiply_tile, spin
+
+SLICES = 32  # the last so many strips share the prefetching of the next panels
+
+
+class Layout(NamedTuple):
+    """How an (m, depth) by (depth, n) product lies in memory, and how it is cut."""
+
+    m: int
+    n: int
+    depth: int
+    a_across: int  # the strides of each `Operand`
+    a_along: int
+    b_across: int
+    b_along: int
+    height: int  # of a block
+    width: int  # of the widest block
+    blocks_across: int
+    stretch: int
+    room: int  # for a stretch's words, in whole vectors
+    threads: int
+    row_by_row: int  # whether to do without tiles
+
+
+@serial
+def _columns(block: int, span: int, s: Layout) -> tuple[int, int]:
+    """A block's first column, and how many it has. Blocks share the panels evenly."""
+    panels = -(-s.n // span)
+    place = block % s.blocks_across
+    left = panels * place // s.blocks_across * span
+    right = panels * (place + 1) // s.blocks_across * span
+    return left, min(right, s.n) - left
+
+
+@serial
+def _finish(
+    kind: int, numbers: Numbers, z: Pointer, count: int, targets: Any, place: int, column: int
+) -> None:
+    """`count` sums of one row, which belong at `place` in the targets."""
+    out, x, y = at(targets[0], place), at(targets[1], place), at(targets[2], place)
+    factor, keep = like(z, numbers.factor), like(z, numbers.keep)
+    if kind >= MOMENTUM_STEP:
+        step(kind, z, out, x, y, count, numbers)
+    elif kind != SCALE:
+        activate(kind, z, out, x if kind == SLOPE else at(targets[1], column), count, factor)
+    elif keep:
+        for j in range(count):
+            out[j] = keep * out[j] + factor * z[j]
+    else:
+        for j in range(count):
+            out[j] = factor * z[j]
+
+
+@serial
+def _next_term(a: Pointer, b: Operand, k: int, depth: int) -> tuple[Any, Pointer, int]:
+    """The first nonzero of `a` from k on, or else zero, its row of `b`, and the next k."""
+    while k < depth and a[k] == 0:
+        k += 1
+    if k >= depth:
+        return like(a, 0), b.start, depth
+    return a[k], part(b, 0, k).start, k + 1
+
+
+@serial
+def _one_row(sums: Pointer, a: Pointer, b: Operand, columns: int, depth: int) -> None:
+    """Packing `b` would cost more than this whole product, which reads it once at most."""
+    for j in range(columns):
+        sums[j] = 0
+    k = 0
+    while k < depth:
+        a0, b0, k = _next_term(a, b, k, depth)
+        a1, b1, k = _next_term(a, b, k, depth)
+        a2, b2, k = _next_term(a, b, k, depth)
+        a3, b3, k = _next_term(a, b, k, depth)
+        for j in range(columns):
+            sums[j] = sums[j] + a0 * b0[j] + a1 * b1[j] + a2 * b2[j] + a3 * b3[j]
+
+
+@serial
+def _enqueue_slice(
+    queue: Pointer, count: int, b: Operand, columns: int, depth: int, number: int, slices: int
+) -> int:
+    """One of `slices` slices of the next panels' source, cut so that its runs stay whole."""
+    runs = columns if b.along == 1 else depth
+    share = -(-runs // slices)
+    first = number * share
+    share = min(share, runs - first)
+    if b.along == 1:
+        return enqueue(queue, count, part(b, first, 0), share, depth)
+    return enqueue(queue, count, part(b, 0, first), columns, share)
+
+
+@cached()
+def product(
+    thread: int, a_array: Array, b_array: Array, out: Array, x: Array, y: Array, kind: int,
+    numbers: Numbers, s: Layout, scratches: Array, queues: Array, counters: Array, bf16: Any,
+) -> None:  # fmt: skip
+    """`x` and `y` are what the formula of this `kind` takes besides."""
+    if thread == LEADER:
+        for other in range(s.threads):
+            counters[other] = 0
+        spread(this_call(), s.threads)
+        return
+    a = Operand(start_of(a_array), s.a_across, s.a_along)
+    b = Operand(start_of(b_array), s.b_across, s.b_along)
+    targets = (start_of(out), start_of(x), start_of(y))
+    targets_read = 3 if kind == ADAM_STEP else 2 if kind >= SLOPE else 1
+    queue = at(start_of(queues), thread * queues.shape[1])
+    panels = at(start_of(scratches), thread * scratches.shape[1])  # (width, room)
+    strip_room = at(panels, s.width * s.room)  # (ROWS + 2, room)
+    block_sums = at(strip_room, (ROWS + 2) * s.room)  # (height, width)
+    span = VECTORS * lanes_of(panels)
+    blocks = -(-s.m // s.height) * s.blocks_across
+    while True:
+        block = claim(start_of(counters), blocks, thread, s.threads)
+        if block < 0:
+            return
+        top = block // s.blocks_across * s.height
+        bottom = min(top + s.height, s.m)
+        left, columns = _columns(block, span, s)
+        if s.row_by_row:
+            for i in range(top, bottom):
+                _one_row(block_sums, part(a, i, 0).start, part(b, left, 0), columns, s.depth)
+                _finish(kind, numbers, block_sums, columns, targets, i * s.n + left, left)
+            continue
+        tiles = -(-columns // span)
+        slices = min(SLICES, -(-(bottom - top) // ROWS))
+        for k in range(0, max(s.depth, 1), s.stretch):
+            depth = min(s.stretch, s.depth - k)
+            last = k + depth == s.depth
+            pack_panels(panels, s.room, part(b, left, k), columns, depth, bf16)
+            # What this thread will probably pack next
+            next_k = 0 if last else k + depth
+            next_depth = min(s.stretch, s.depth - next_k)
+            next_left, next_columns = _columns(block + 1 if last else block, span, s)
+            next_b = part(b, next_left, next_k)
+            for i in range(top, bottom, ROWS):
+                rows = min(ROWS, bottom - i)
+                strip = pack_strip(strip_room, part(a, i, k), rows, depth, bf16)
+                sums = at(block_sums, (i - top) * s.width if depth < s.depth else 0)
+
+                next_a = part(a, i + ROWS, k) if i + ROWS < bottom else part(a, top, next_k)
+                count = enqueue(queue, 0, next_a, ROWS, depth)
+                for target in range(targets_read if last else 0):
+                    own = Operand(at(targets[target], i * s.n + left), s.n, 1)
+                    count = enqueue(queue, count, own, rows, columns)
+                to_go = (bottom - i - 1) // ROWS
+                count = _enqueue_slice(
+                    queue, count, next_b, next_columns, next_depth, to_go, slices
+                )
+                each = -(-count // tiles)
+
+                for tile in range(tiles):
+                    j = tile * span
+                    multiply_tile(
+                        at(sums, j), s.width, k == 0, rows, min(span, columns - j),
+                        strip.start, strip.across, strip.along, at(panels, j * s.room),
+                        words_for(depth, bf16), at(queue, tile * each), each, bf16,
+                    )  # fmt: skip
+                for r in range(rows if last else 0):
+                    place = (i + r) * s.n + left
+                    _finish(kind, numbers, at(sums, r * s.width), columns, targets, place, left)
+
+
+@cached()
+def multiply_adds(thread: int, scratches: Array, rounds: int, bf16: Any) -> None:
+    if thread == LEADER:
+        spread(this_call(), len(scratches))
+        return
+    spin(start_of(scratches[thread]), rounds, bf16)

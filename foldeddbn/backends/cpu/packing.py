@@ -1,0 +1,97 @@
+"""Brings the fused product's operands near: copies in the order of use, and lines to prefetch."""
+
+from typing import Any, NamedTuple
+
+from .compiling import Pointer, address_of, at, lanes_of, serial
+from .vectors import ROWS, VECTORS, copy_words, transpose_words
+
+LINE = 64  # bytes of cache
+QUEUE = 4096  # lines, at most, that one strip's tiles prefetch
+
+
+class Operand(NamedTuple):
+    """The rows of `a`, or the columns of `b`. One of the strides is 1."""
+
+    start: Pointer
+    across: int  # from one of them to the next
+    along: int  # from one depth to the next
+
+
+@serial
+def part(x: Operand, first: int, k: int) -> Operand:
+    return Operand(at(x.start, first * x.across + k * x.along), x.across, x.along)
+
+
+@serial
+def words_for(depth: int, bf16: Any) -> int:
+    """In bfloat16, word k also holds depth k + words."""
+    return depth if bf16 is None else (depth + 1) // 2
+
+
+@serial
+def pack_panels(to: Pointer, room: int, b: Operand, columns: int, depth: int, bf16: Any) -> None:
+    """Each panel is (room, VECTORS vectors), of which the first words are used."""
+    lanes = lanes_of(to)
+    span = VECTORS * lanes
+    words = words_for(depth, bf16)
+    if b.along == 1:
+        for j in range(0, columns, lanes):
+            column = at(to, j // span * span * room + j % span)
+            for k in range(0, words, lanes):
+                transpose_words(
+                    at(column, k * span), at(b.start, j * b.across + k), b.across, columns - j,
+                    words - k, words, depth - words - k, bf16,
+                )  # fmt: skip
+        return
+    for k in range(words):
+        partners = columns if k + words < depth else 0
+        for left in range(0, columns, span):
+            for v in range(VECTORS):
+                j = left + v * lanes
+                copy_words(
+                    at(to, left * room + k * span + v * lanes), at(b.start, k * b.along + j),
+                    columns - j, words * b.along, partners - j, bf16,
+                )  # fmt: skip
+
+
+@serial
+def pack_strip(to: Pointer, a: Operand, rows: int, depth: int, bf16: Any) -> Operand:
+    """Read where they lie, the rows of some widths would evict each other from L1 cache.
+
+    A vector may run past its row of the copy, and the next row then overwrites that.
+    """
+    lanes = lanes_of(to)
+    words = words_for(depth, bf16)
+    if a.along == 1:
+        for r in range(rows):
+            for k in range(0, words, lanes):
+                source = at(a.start, r * a.across + k)
+                copy_words(at(to, r * words + k), source, words - k, words, depth - words - k, bf16)
+        return Operand(to, words, 1)
+    for k in range(words):
+        partners = rows if k + words < depth else 0
+        for r in range(0, ROWS, lanes):
+            source = at(a.start, k * a.along + r)
+            copy_words(at(to, k * ROWS + r), source, rows - r, words * a.along, partners - r, bf16)
+    return Operand(to, 1, ROWS)
+
+
+@serial
+def enqueue(queue: Pointer, count: int, x: Operand, size: int, depth: int) -> int:
+    """Add the cache lines of `size` by `depth` numbers to the `count` addresses in `queue`."""
+    runs, length = (size, depth) if x.along == 1 else (depth, size)
+    first = address_of(x.start)
+    stride = address_of(at(x.start, max(x.across, x.along))) - first
+    extent = address_of(at(x.start, length - 1)) - first
+    lines = (extent + 2 * LINE - 1) // LINE
+    if runs <= 0 or length <= 0 or count + runs * lines > QUEUE:
+        return count
+    if extent < LINE:  # the strip before has brought the line in which each run begins
+        for run in range(runs):
+            queue[count + run] = first + run * stride + extent
+        return count + runs
+    for run in range(runs):
+        for line in range(0, lines, 8):
+            for i in range(8):  # a fixed number makes this vector stores
+                queue[count + run * lines + line + i] = first + run * stride + (line + i) * LINE
+    return count + runs * lines

@@ -1,0 +1,65 @@
+"""How many threads the CPU's kernels use, and whose turn it is to use them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import RLock
+
+import numba
+from joblib import cpu_count
+
+from ...errors import UnavailableError, require_count
+
+_turn = RLock()  # The pool, the scratch memory and BLAS's thread count are each one for all.
+_forked = False
+
+
+def _after_fork() -> None:
+    """The child has none of the pool's threads, and GNU OpenMP cannot start them again."""
+    global _turn, _forked
+    _turn = RLock()
+    _forked = _forked or _pool_size.cache_info().currsize > 0
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+@cache
+def usable_cores() -> int:
+    """Cores that affinity and container limits leave to this process."""
+    return int(cpu_count())
+
+
+@cache
+def _pool_size() -> int:
+    numba.get_num_threads()  # starts the pool
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def choose(wanted: int | None, sharing_cores: int) -> int:
+    """By default this process's share of the cores, within OMP_NUM_THREADS and Numba's limit."""
+    most = 1 if _forked else min(_pool_size(), max(1, usable_cores() // sharing_cores))
+    if (limit := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
+        most = min(most, int(limit) or most)
+    if wanted is None:
+        return min(most, numba.get_num_threads())
+    require_count("threads", wanted)
+    if wanted > most:
+        raise UnavailableError(f"This process may use {most} threads.")
+    return wanted
+
+
+@contextmanager
+def turn(threads: int) -> Iterator[None]:
+    with _turn:
+        before = numba.get_num_threads()
+        if before == threads:
+            yield
+            return
+        numba.set_num_threads(threads)
+        try:
+            yield
+        finally:
+            numba.set_num_threads(before)

@@ -1,0 +1,247 @@
+"""The fused product's vector code. LLVM's generic vectors make it serve every width and precision.
+
+A "word" is one number of a packed operand. Where `bf16` is True and not None, a word holds two
+bfloat16 numbers from different depths, and one instruction adds both of their products to a sum.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .compiling import primitive
+from .features import VECTOR_BYTES
+
+# A tile's sums stay in registers: 12 of AVX2's 16, or 24 of AVX-512's 32.
+ROWS = 6
+VECTORS = 4 if VECTOR_BYTES == 64 else 2
+
+ROUND = 4 // VECTORS  # steps of the depth for each prefetch: 24 multiply-adds
+
+INT, SIZE = ir.IntType(32), ir.IntType(64)
+
+
+class _Bfloat16(ir.HalfType):
+    """LLVM has this type, and llvmlite does not."""
+
+    def __new__(cls) -> Any:
+        return object.__new__(cls)
+
+    def __str__(self) -> str:
+        return "bfloat"
+
+
+class Emitter:
+    """Emits operations on whole vectors of the numbers at a kind of `pointer`."""
+
+    def __init__(self, context: Any, builder: Any, pointer: Any, bf16: Any) -> None:
+        self.ir = builder
+        self.paired = bf16 != types.none
+        self.bytes = pointer.dtype.bitwidth // 8
+        self.lanes = VECTOR_BYTES // self.bytes
+        self.type = ir.VectorType(context.get_value_type(pointer.dtype), self.lanes)
+        self.name = f"v{self.lanes}f{pointer.dtype.bitwidth}"
+        self.zero = self.type(None)
+        self.integers = ir.VectorType(INT, self.lanes)
+
+    def call(self, name: str, result: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(result, [arg.type for arg in args])
+        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, kind, name), args)
+
+    def address(self, pointer: Any, offset: Any) -> Any:
+        offset = SIZE(offset) if isinstance(offset, int) else offset
+        return self.ir.bitcast(self.ir.gep(pointer, [offset]), self.type.as_pointer())
+
+    def load(self, pointer: Any, offset: Any) -> Any:
+        return self.ir.load(self.address(pointer, offset), align=self.bytes)
+
+    def store(self, vector: Any, pointer: Any, offset: Any) -> None:
+        self.ir.store(vector, self.address(pointer, offset), align=self.bytes)
+
+    def splat(self, number: Any) -> Any:
+        empty = ir.VectorType(number.type, self.lanes)(None)
+        first = self.ir.insert_element(empty, number, INT(0))
+        return self.ir.shuffle_vector(first, empty, self.integers(None))
+
+    def load_first(self, count: Any, pointer: Any, offset: Any) -> Any:
+        """The lanes from `count` on are zero, and their memory is not touched."""
+        if count is None:
+            return self.load(pointer, offset)
+        whole = ir.IntType(8 * self.bytes)
+        lanes = ir.VectorType(whole, self.lanes)(list(range(self.lanes)))
+        mask = self.ir.icmp_signed("<", lanes, self.splat(self.ir.trunc(count, whole)))
+        arguments = (self.address(pointer, offset), INT(self.bytes), mask, self.zero)
+        return self.call(f"llvm.masked.load.{self.name}.p0", self.type, *arguments)
+
+    def whole_or_not(self, count: Any, partner: Any, partners: Any) -> Iterator[tuple[Any, ...]]:
+        """Two branches, each with its arguments for `words`. Whole vectors need no mask."""
+        least = self.call("llvm.smin.i64", SIZE, count, partners) if self.paired else count
+        with self.ir.if_else(self.ir.icmp_signed(">=", least, SIZE(self.lanes))) as (whole, edge):
+            with whole:
+                yield None, partner, None
+            with edge:
+                yield count, partner, partners
+
+    def transposed(self, square: list[Any]) -> list[Any]:
+        """Each round swaps one bit of a number's row with that bit of its column."""
+        lanes = self.lanes
+        for bit in (1 << i for i in range(lanes.bit_length() - 1)):
+            upper = self.integers([lanes + j - bit if j & bit else j for j in range(lanes)])
+            lower = self.integers([lanes + j if j & bit else j + bit for j in range(lanes)])
+            square = [
+                self.ir.shuffle_vector(
+                    square[i & ~bit], square[i | bit], lower if i & bit else upper
+                )
+                for i in range(lanes)
+            ]
+        return square
+
+    def words(self, pointer: Any, offset: Any, count: Any, partner: Any, partners: Any) -> Any:
+        """`count` numbers. In bfloat16 each is rounded, and joined by the one `partner` on."""
+        low = self.load_first(count, pointer, offset)
+        if not self.paired:
+            return low
+        high = self.load_first(partners, pointer, self.ir.add(offset, partner))
+        half = self.splat(INT(0x8000))
+        low, high = (self.ir.add(self.ir.bitcast(x, self.integers), half) for x in (low, high))
+        low = self.ir.lshr(low, self.splat(INT(16)))
+        high = self.ir.and_(high, self.splat(INT(-0x10000)))
+        return self.ir.bitcast(self.ir.or_(low, high), self.type)
+
+    def multiply_add(self, x: Any, y: Any, total: Any) -> Any:
+        if not self.paired:
+            return self.call(f"llvm.fmuladd.{self.name}", self.type, x, y, total)
+        x, y = (self.ir.bitcast(z, ir.VectorType(_Bfloat16(), 2 * self.lanes)) for z in (x, y))
+        return self.call("llvm.x86.avx512bf16.dpbf16ps.512", self.type, total, x, y)
+
+    def row_offsets(self, height: int, rows: Any, stride: Any) -> list[Any]:
+        """Past the `rows` that exist, the last one is read again."""
+        last = self.ir.sub(rows, SIZE(1))
+        clamped = (self.call("llvm.smin.i64", SIZE, SIZE(r), last) for r in range(height))
+        return [self.ir.mul(row, stride) for row in clamped]
+
+    def prefetch(self, address: Any) -> None:
+        to_l2 = (INT(0), INT(2), INT(1))  # for reading, with middling locality, as data
+        pointer = self.ir.inttoptr(address, cgutils.voidptr_t)
+        self.call("llvm.prefetch.p0", ir.VoidType(), pointer, *to_l2)
+
+    def tile(self, height: int, width: int, args: Any) -> None:
+        sums, sums_stride, fresh, rows, _, a, a_stride, a_step, panel, depth, queue, lines = args
+        build = self.ir
+        cells = [(r, v) for r in range(height) for v in range(width)]
+        places = {
+            (r, v): build.add(build.mul(SIZE(r), sums_stride), SIZE(v * self.lanes))
+            for r, v in cells
+        }
+        totals = {cell: cgutils.alloca_once_value(build, self.zero) for cell in cells}
+        with build.if_then(build.not_(fresh)):
+            for cell in cells:
+                build.store(self.load(sums, places[cell]), totals[cell])
+        a_rows = [build.gep(a, [offset]) for offset in self.row_offsets(height, rows, a_stride)]
+
+        def add_terms(k: Any) -> None:
+            line = build.gep(panel, [build.mul(k, SIZE(VECTORS * self.lanes))])
+            right = [self.load(line, v * self.lanes) for v in range(width)]
+            along = build.mul(k, a_step)
+            for r, a_row in enumerate(a_rows):
+                left = self.splat(build.load(build.gep(a_row, [along])))
+                for v in range(width):
+                    total = totals[r, v]
+                    build.store(self.multiply_add(left, right[v], build.load(total)), total)
+
+        rounds = build.udiv(depth, SIZE(ROUND))
+        # In fixed point, so that the prefetches are spread evenly over the rounds
+        pace = build.udiv(build.shl(lines, SIZE(16)), build.or_(rounds, SIZE(1)))
+        with cgutils.for_range(build, rounds) as loop:
+            entry = build.lshr(build.mul(loop.index, pace), SIZE(16))
+            self.prefetch(build.load(build.gep(queue, [entry])))
+            for i in range(ROUND):
+                add_terms(build.add(build.mul(loop.index, SIZE(ROUND)), SIZE(i)))
+        if ROUND == 2:
+            with build.if_then(build.trunc(depth, ir.IntType(1))):
+                add_terms(build.sub(depth, SIZE(1)))
+        for cell in cells:
+            self.store(build.load(totals[cell]), sums, places[cell])
+
+
+@primitive
+def multiply_tile(
+    _: Any, sums: Any, sums_stride: Any, fresh: Any, rows: Any, columns: Any,
+    a: Any, a_stride: Any, a_step: Any, panel: Any, depth: Any, queue: Any, lines: Any, bf16: Any,
+) -> Any:  # fmt: skip
+    """`sums += a @ panel`, from zero if `fresh`, in whole vectors and an even number of rows.
+
+    a[r, k] is at `r * a_stride + k * a_step`, and panel[k] is VECTORS vectors. Meanwhile it
+    prefetches the first `lines` addresses in `queue`: all at once, they would stall it.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        emitter = Emitter(context, builder, sums, bf16)
+        pairs = builder.udiv(builder.add(args[3], SIZE(1)), SIZE(2))
+        vectors = builder.udiv(builder.add(args[4], SIZE(emitter.lanes - 1)), SIZE(emitter.lanes))
+        end = builder.append_basic_block()
+        switch = builder.switch(builder.add(builder.mul(pairs, SIZE(VECTORS)), vectors), end)
+        for height in range(2, ROWS + 1, 2):
+            for width in range(1, VECTORS + 1):
+                builder.position_at_end(builder.append_basic_block())
+                switch.add_case(SIZE(height // 2 * VECTORS + width), builder.block)
+                emitter.tile(height, width, args[:-1])
+                builder.branch(end)
+        builder.position_at_end(end)
+
+    n = types.intp
+    return types.void(sums, n, types.boolean, n, n, a, n, n, panel, n, queue, n, bf16), emit
+
+
+@primitive
+def copy_words(
+    _: Any, to: Any, source: Any, count: Any, partner: Any, partners: Any, bf16: Any
+) -> Any:
+    """One vector of `Emitter.words`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        emitter = Emitter(context, builder, to, bf16)
+        for counts in emitter.whole_or_not(*args[2:5]):
+            emitter.store(emitter.words(args[1], SIZE(0), *counts), args[0], 0)
+
+    n = types.intp
+    return types.void(to, source, n, n, n, bf16), emit
+
+
+@primitive
+def transpose_words(
+    _: Any, to: Any, source: Any, stride: Any, rows: Any,
+    count: Any, partner: Any, partners: Any, bf16: Any,
+) -> Any:  # fmt: skip
+    """A square of `Emitter.words`, from `rows` rows of `source` to as many columns of a panel."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        emitter = Emitter(context, builder, to, bf16)
+        offsets = emitter.row_offsets(emitter.lanes, args[3], args[2])
+        for counts in emitter.whole_or_not(*args[4:7]):
+            square = [emitter.words(args[1], offset, *counts) for offset in offsets]
+            for k, vector in enumerate(emitter.transposed(square)):
+                emitter.store(vector, args[0], k * VECTORS * emitter.lanes)
+
+    n = types.intp
+    return types.void(to, source, n, n, n, n, n, bf16), emit
+
+
+@primitive
+def spin(_: Any, numbers: Any, rounds: Any, bf16: Any) -> Any:
+    """`rounds` times a tile's multiply-adds, with no memory touched in between."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        emitter = Emitter(context, builder, numbers, bf16)
+        places = [i * emitter.lanes for i in range(ROWS * VECTORS + 1)]
+        x, *starts = (emitter.load(args[0], place) for place in places)
+        totals = [cgutils.alloca_once_value(builder, start) for start in starts]
+        with cgutils.for_range(builder, args[1]):
+            for total in totals:
+                builder.store(emitter.multiply_add(x, x, builder.load(total)), total)
+        for total, place in zip(totals, places[1:], strict=True):
+            emitter.store(builder.load(total), args[0], place)
+
+    return types.void(numbers, types.intp, bf16), emit
