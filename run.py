@@ -49,8 +49,11 @@ def install(extras: list[str]) -> None:
         subprocess.run([*PIP, "uninstall", "--yes", *CLASHES[cuda]], capture_output=True)
         for name in CLASHES:
             (HOME / f"installed-{name}").unlink(missing_ok=True)
-    if subprocess.call([*PIP, "install", "--quiet", "--editable", wanted]):
-        sys.exit("pip could not install foldeddbn.")
+    if subprocess.call([*PIP, "install", "--quiet", "--prefer-binary", "--editable", wanted]):
+        sys.exit("pip could not install foldeddbn. The README's Platforms section may say why.")
+    for pointer in HOME.glob("Lib/site-packages/*foldeddbn*.pth"):
+        # On Windows, Python before 3.13 reads this UTF-8 file in the local code page.
+        pointer.write_text(f"import sys; sys.path.append({str(ROOT)!a})\n", "ascii")
     for stamp in stamps:
         stamp.write_bytes(state)
 
@@ -58,6 +61,7 @@ def install(extras: list[str]) -> None:
 def main(command: str = "--help", *args: str) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("foldeddbn needs Python 3.11 or newer.")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     cuda = runpy.run_path(str(ROOT / "foldeddbn/host/cards.py"))["cuda_extras"]()
     install(cuda + EXTRAS.get(command, []))
     program = {"test": ["pytest", "-n", "2"], "asv": ["asv"]}.get(command, ["foldeddbn", command])

@@ -8,10 +8,10 @@ from . import DEVICES, NETWORKS, PAPER_PRECISIONS, call
 
 
 class Replicate(Benchmark):
-    """Pre-training and fine-tuning as in the paper."""
+    """Pre-training and fine-tuning as in the paper. The error before is over three seeds."""
 
     title = "The paper's 200 epochs"
-    version = "1"
+    version = "2"
     timeout = 7 * 24 * 3600
     axes = {"network": NETWORKS, "device": DEVICES, "precision": PAPER_PRECISIONS}
     series = dict.fromkeys(("before", "after", "test"), "error") | {"seconds": "seconds"}

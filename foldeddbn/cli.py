@@ -215,7 +215,11 @@ def decode(
 
 
 def main() -> None:
+    # A pipe on Windows cannot spell every file's name.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except MemoryError as error:
+        sys.exit(f"Error: There is not enough memory. {error}")

@@ -34,12 +34,12 @@ def require_count(name: str, value: object, least: int = 1) -> None:
 
 
 def require_memory(what: str, needed: float, free: float | None = None) -> None:
-    """Refuse `needed` bytes at once if they exceed `free`, by default the host's free memory."""
+    """Refuse `needed` bytes at once if they exceed `free`, by default this process's free memory."""
     if free is None and needed < 2**20:  # asking would cost more than small work does
         return
-    import psutil
+    from .memory import free_memory
 
-    free = psutil.virtual_memory().available if free is None else free
+    free = free_memory() if free is None else free
     if needed > free:
         raise UnavailableError(
             f"{what} needs {needed / 2**30:,.1f} GiB of memory, "

@@ -150,9 +150,10 @@ def replicate(out: Path, network: str, device: str, precision: str, offline: boo
     driver = _driver(out, full=True)
     if not offline and paper.source(network) != "real":
         paper.fetch()
-    options = replace(driver.options, checkpoints=str(driver.work / "checkpoints"))
+    options = driver.options.working_in(driver.work)
     with resumable():
         errors = in_own_process(_train_as_in_paper, network, device, precision, options).series
     cell = {"network": network, "device": device, "precision": precision}
     _finish(driver, groups(lambda b, other: b.suite() == "learning.Replicate" and other == cell))
     print("Training error {before[0]:.4f} -> {after[0]:.4f}; test {test[0]:.4f}.".format(**errors))
+    print("Other seeds pre-train to {before[1]:.4f} and {before[2]:.4f}.".format(**errors))

@@ -19,11 +19,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..backends import Action, Backend, open_backend
 from ..errors import UserError, require_count, require_memory
+from ..memory import free_memory
 from ..rows import Array, Rows, Scaling
 from .network import Network, floats_in_memory
 from .optimizers import Momentum
@@ -39,6 +39,7 @@ class Pretraining:
     batch_size: int = 100
     cd_steps: int = 1
     slow_epochs: int = 5  # with momentum 0.5, before 0.9
+    shuffle: bool = True  # Hinton's code keeps the rows in one order
 
     def __post_init__(self) -> None:
         require_count("epochs", self.epochs, 0)
@@ -65,7 +66,7 @@ class RBM(Trainer):
         self, backend: Backend, start: Run, rows: Rows, settings: Pretraining, seed: int,
         k: int = 0, entry: int = 0,
     ) -> None:  # fmt: skip
-        super().__init__(backend, start, rows, settings.batch_size, True, seed)
+        super().__init__(backend, start, rows, settings.batch_size, settings.shuffle, seed)
         self.settings = settings
         self.k = k
         self.stage = f"Pre-training of layer {k + 1}"
@@ -140,7 +141,7 @@ class RBM(Trainer):
 
 def _worth_holding(rows: Rows, width: int, settings: Pretraining, backend: Backend) -> bool:
     """Whether to keep a layer's activations for all rows, or compute them for each batch."""
-    fits = len(rows) * width * backend.dtype.itemsize < psutil.virtual_memory().available / 4
+    fits = len(rows) * width * backend.dtype.itemsize < free_memory() / 4
     streamed = isinstance(rows.values, np.memmap) or backend.team.size > 1
     return fits and not streamed and settings.epochs > 1
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import scipy
-from platformdirs import user_cache_path
 
 from ..core.recipes import Recipe
 from ..errors import UnavailableError, UserError, require_choice
@@ -48,7 +47,11 @@ EXPERIMENTS = {
 
 
 def folder() -> Path:
-    return Path(os.environ.get("FOLDEDDBN_DATA") or user_cache_path("foldeddbn")).expanduser()
+    if chosen := os.environ.get("FOLDEDDBN_DATA"):
+        return Path(chosen).expanduser()
+    import pooch
+
+    return Path(pooch.os_cache("foldeddbn"))
 
 
 def _read(name: str) -> Array:

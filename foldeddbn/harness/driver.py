@@ -1,6 +1,5 @@
 """Runs asv a few cells at a time, as it saves only at the end: for progress, and for resuming."""
 
-import hashlib
 import json
 import os
 import re
@@ -73,8 +72,11 @@ class Driver:
         """Whether every benchmark passed. asv's output goes to a log."""
         line = [sys.executable, "-m", "asv", *args, "--config", str(self._configuration(args[0]))]
         env = os.environ | self.options.environment() | importing_from(revision.PACKAGE.parent)
-        done = subprocess.run(line, env=env, cwd=self.work, stdout=PIPE, stderr=STDOUT, text=True)
-        with self.log.open("a") as log:
+        done = subprocess.run(
+            line, env=env | {"PYTHONUTF8": "1"}, cwd=self.work, stdout=PIPE, stderr=STDOUT,
+            encoding="utf-8", errors="replace",
+        )  # fmt: skip
+        with self.log.open("a", encoding="utf-8") as log:
             log.write(done.stdout)
         if done.returncode not in (0, 2):
             raise UserError(f"asv {args[0]} failed:\n{done.stdout[-2000:]}")
@@ -87,9 +89,7 @@ class Driver:
         sources = [*revision.PACKAGE.rglob("*.py"), *revision.SUITE.glob("benchmarks/**/*.py")]
         options = replace(self.options, deadline=0)
         job = (revision.current(), machine.describe(), options, todo)
-        code = b"".join(map(Path.read_bytes, sorted(sources)))
-        digest = hashlib.sha256(repr(job).encode() + code)
-        return self.work / f"finished-{digest.hexdigest()[:12]}.txt"
+        return self.work / f"finished-{revision.digest(sources, repr(job))}.txt"
 
     def run(self, todo: Sequence[Group], after: Progressed = lambda *_: None) -> bool:
         """Run the groups that an interrupted call left or failed, until the options' deadline."""

@@ -71,12 +71,12 @@ def _measuring(conf: Any, arguments: dict[str, Any], comparing: bool) -> Iterato
         conf.results_dir = str(index.for_estimates(Path(conf.results_dir)))
     machine.require_own_folder(Path(conf.results_dir), arguments.get("machine"))
     work = Path(conf.env_dir).resolve().parent
-    with locks.acquire(work / "asv.lock", log.warning):
+    with locks.running(work, log.warning):
         # Each run rewrites benchmarks.json, so it must define every network that is listed there.
         networks: dict[str, Any] = {n: {} for n in index.users_networks(Path(conf.results_dir))}
         networks |= json.loads(options.networks)
         options = replace(options, quick=quick, networks=json.dumps(networks))
-        options = replace(options, checkpoints=str(work / "checkpoints"), comparing=comparing)
+        options = replace(options.working_in(work), comparing=comparing)
         os.environ.update(options.environment() | cards.SAME_ORDER)
         yield
     if quick:

@@ -94,7 +94,7 @@ def _publish_with_report(publish: Original, conf: Any, **arguments: Any) -> None
     if not without_git(conf):
         _require_history(results)
         _link_commits(conf)
-    with locks.acquire(Path(conf.env_dir).with_name("asv.lock"), log.warning):
+    with locks.running(Path(conf.env_dir).resolve().parent, log.warning):
         publish(conf, **arguments)
         _lead_with_the_paper(html)
         write_report(results, html / "report", machine.describe()["machine"], site=True)

@@ -1,14 +1,14 @@
 """The machine's name and description, from its hardware and never from its host name."""
 
-import os
 import platform
 import re
 from functools import cache
 from pathlib import Path
 
-from asv.util import get_cpu_info, get_memsize
+import psutil
+from asv.util import get_cpu_info
 
-from . import cards
+from . import cards, load
 
 CPUINFO = Path("/proc/cpuinfo")
 
@@ -30,7 +30,7 @@ def _generation(model: str) -> str:
 
 def describe() -> dict[str, str]:
     """asv starts a new graph when any of these changes, so none follows a system update."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = len(load.cores())
     card = cards.in_use()
     model = re.sub(r"\d+-core|@.*", "", cpu_model().lower())
     generation = _generation(model)
@@ -42,7 +42,7 @@ def describe() -> dict[str, str]:
         "arch": platform.machine(),
         "cpu": cpu_model(),
         "num_cpu": str(cores),
-        "ram": f"{round(int(get_memsize() or 0) / 2**30)}GB",
+        "ram": f"{round(psutil.virtual_memory().total / 2**30)}GB",
         "gpu": card.name if card else "none",
     }
     return described | {"generation": generation} if generation else described

@@ -1,6 +1,8 @@
 """Which commit this code is: from git, or from the stamp that a wheel or `git archive` carries."""
 
+import hashlib
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +35,12 @@ def git(*args: str) -> str:
 
 def changed(*folders: str) -> bool:
     return bool(git("status", "--porcelain", "--", *folders))
+
+
+def digest(sources: Iterable[Path], more: str) -> str:
+    """A short name that changes with these files, committed or not, and with `more`."""
+    code = b"".join(map(Path.read_bytes, sorted(sources)))
+    return hashlib.sha256(more.encode() + code).hexdigest()[:12]
 
 
 def current() -> Revision | None:

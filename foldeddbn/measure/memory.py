@@ -90,4 +90,6 @@ def streaming(copies: int) -> Measurement:
             began = time.perf_counter()
             job(X)
             series = {"seconds": [time.perf_counter() - began], "bytes": [float(peak())]}
-        return Measurement(series, {"rows": len(X), "data": data}, backend.describe())
+        notes = {"rows": len(X), "data": data}
+        del X  # Windows deletes no file that is mapped
+    return Measurement(series, notes, backend.describe())

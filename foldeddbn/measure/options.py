@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,10 @@ class Options:
             f"FOLDEDDBN_{name.upper()}": str(int(value) if isinstance(value, bool) else value)
             for name, value in asdict(self).items()
         }
+
+    def working_in(self, work: Path) -> "Options":
+        """With the checkpoints in this .asv folder."""
+        return replace(self, checkpoints=str(work / "checkpoints"))
 
     def late(self) -> bool:
         return time.time() > self.deadline

@@ -36,7 +36,8 @@ def mpiexec() -> str | None:
 def _launcher(ranks: int, device: str, options: Options) -> list[str]:
     """It opens no card, as one in exclusive mode would then be closed to the ranks."""
     if options.mpiexec:
-        return shlex.split(options.mpiexec)
+        words = shlex.split(options.mpiexec, posix=os.name != "nt")  # Windows keeps backslashes
+        return [word.strip('"') for word in words]
     if device == "gpu":
         places, kind = len(cards.visible()), "GPUs"
     else:
@@ -54,7 +55,7 @@ def data_parallel(mode: str, ranks: int, device: str, options: Options) -> Measu
     """The ranks share one batch if `mode` is "strong", and have one each if it is "weak"."""
     line = [*_launcher(ranks, device, options), str(ranks), sys.executable, "-m", "mpi4py"]
     line += ["-m", __name__, mode, device, str(options.least_samples)]
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
     job = subprocess.run(line, env=one_thread, capture_output=True, text=True)
     if job.returncode:
         missing = "UnavailableError" in job.stderr or "No module named" in job.stderr

@@ -1,15 +1,15 @@
 """The paper's own runs: pre-training and 200 epochs, continued from a checkpoint."""
 
 import base64
-import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..backends import open_backend
-from ..core.rbm import Pretraining
+from ..core.rbm import Pretraining, initial_network
 from ..data import paper
 from ..host import hardware, revision
 from ..training.job import Job, Report
@@ -18,16 +18,17 @@ from .options import Options
 from .workloads import Workload
 
 ENGINE = ("rows.py", "backends/**/*.[pc][yu]", "core/*.py", "data/*.py", "training/*.py")
+AS_HINTON = Pretraining(shuffle=False)
+OTHER_SEEDS = (1, 2)  # for the pre-trained error alone
 
 
 def _checkpoint(folder: Path, cell: str) -> Path:
     """Named after the engine's source, the machine and the setup, so that no run continues
     another's arithmetic."""
-    files = sorted(file for pattern in ENGINE for file in revision.PACKAGE.glob(pattern))
-    where = json.dumps([hardware.describe(), setup.loaded()], sort_keys=True).encode()
-    digest = hashlib.sha256(where + b"".join(file.read_bytes() for file in files)).hexdigest()
+    files = [file for pattern in ENGINE for file in revision.PACKAGE.glob(pattern)]
+    where = json.dumps([hardware.describe(), setup.loaded()], sort_keys=True)
     folder.mkdir(parents=True, exist_ok=True)
-    return folder / f"{cell}-{digest[:12]}.checkpoint"
+    return folder / f"{cell}-{revision.digest(files, where)}.checkpoint"
 
 
 def replicate(
@@ -41,7 +42,7 @@ def replicate(
     path = _checkpoint(Path(options.checkpoints), f"{network}-{device}-{precision}")
     code = revision.current()
     origin = code.commit[:8] + (" (dirty)" if code.dirty else "") if code else "an unknown commit"
-    job = Job(backend, net, rows, Pretraining(), recipe, checkpoint=path, origin=origin)
+    job = Job(backend, net, rows, AS_HINTON, recipe, checkpoint=path, origin=origin)
     run = job.train(report)
     test = paper.load(network, "test")
     series = {
@@ -50,6 +51,13 @@ def replicate(
         "test": [run.network.error(test, device)],
         "seconds": [sum(job.history.seconds.values())],
     }
+    for seed in OTHER_SEEDS:
+        start = initial_network(work.sizes, seed, backend.dtype)
+        own_path = path.with_stem(f"{path.stem}-seed{seed}")
+        other = Job(
+            backend, start, rows, AS_HINTON, replace(recipe, epochs=0), seed, checkpoint=own_path
+        )
+        series["before"].append(other.train(report).network.error(rows, device))
     shown = test[np.random.default_rng(0).choice(len(test), 10, replace=False)]
     pictures = np.array([net.decode(net.encode(shown)) for net in (job.best, run.network)])
     pixels = (255 * pictures).round().astype("u1")

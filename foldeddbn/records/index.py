@@ -13,9 +13,13 @@ def read(results: Path) -> dict[str, Any]:
     return read_json(results / NAME, "asv's list of benchmarks", 2)
 
 
+def read_if_any(results: Path) -> dict[str, Any]:
+    return read(results) if (results / NAME).exists() else {}
+
+
 def users_networks(results: Path) -> list[str]:
     """The classes that `benchmarks/custom.py` has defined so far."""
-    listed = read(results) if (results / NAME).exists() else {}
+    listed = read_if_any(results)
     return sorted({name.split(".")[1] for name in listed if name.startswith("custom.")})
 
 

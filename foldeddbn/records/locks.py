@@ -18,6 +18,11 @@ def acquire(path: Path, say: Callable[[str], object] = lambda _: None) -> Any:
         return lock.acquire()
 
 
+def running(work: Path, say: Callable[[str], object]) -> Any:
+    """Around a run of asv, or its publishing. `work` is its .asv folder."""
+    return acquire(work / "asv.lock", say)
+
+
 def writing(results: Path) -> Any:
     """Around reading a file of `results`, changing it and writing it back."""
     return acquire(results / ".lock")

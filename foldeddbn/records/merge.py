@@ -68,7 +68,7 @@ def _merge_folder(source: Path, results: Path, name: str | None) -> Counter[str]
         if home.exists() and not (home / "machine.json").exists():
             described = identity.read_machine(folder) | {"machine": home.name}
             write_json(home / "machine.json", described, 1)
-    listed = index.read(results) if (results / index.NAME).exists() else {}
+    listed = index.read_if_any(results)
     if counts["added"]:
         write_json(results / index.NAME, index.read(source) | listed, 2)
     return counts

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from ..data.published import FINE_TUNING_SPEEDUP, GEMM_SPEEDUP, TABLES
 from .latest import Latest, Outcome
 from .section import Section
-from .wording import NOT_MEASURED, has_value, listed, provenance
+from .wording import NOT_MEASURED, flags, has_value, listed, provenance
 
 ERROR_TOLERANCE = 0.05
-RESHUFFLED = "our pre-training reshuffles the rows each epoch, which ends lower"
+RESHUFFLED = "that version's pre-training reshuffled the rows each epoch, which ends lower"
 
 
 class Finding(NamedTuple):
@@ -24,9 +24,9 @@ def _objection(outcome: Outcome) -> str:
     """Why this outcome can test no claim, if it cannot."""
     rows = [row for row in outcome.rows.values() if has_value(row)]
     facts = outcome.notes.get("facts", {})
-    if any(row.status == "estimate" for row in rows):
+    if "estimate" in flags(rows):
         return "needs a full run"
-    if any(row.dirty == True for row in rows):  # noqa: E712 (it may be NaN)
+    if "dirty tree" in flags(rows):
         return "needs a clean tree"
     if outcome.params["device"] == "cpu" and "threads" not in facts:
         return "needs a record of the threads"
@@ -59,7 +59,7 @@ def _error(runs: list[Outcome], network: str, moment: str) -> Finding:
     if abs(gap) <= ERROR_TOLERANCE:
         return Finding("holds", f"within 5%, in {run.params['precision']}", *measured)
     reason = f"over 5% {'lower' if gap < 0 else 'higher'}, in {run.params['precision']}"
-    explained = gap < 0 and moment == "before"
+    explained = gap < 0 and moment == "before" and run.rows[moment].superseded
     return Finding("differs", f"{reason}: {RESHUFFLED}" if explained else reason, *measured)
 
 

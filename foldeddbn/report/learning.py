@@ -63,6 +63,10 @@ def replication(latest: Latest) -> Section:
         runs = latest.measured("learning.Replicate", network=network)
         for run in runs:
             texts = {name: run.text(series) for name, series in columns.items()}
+            seeds = (run.rows["before"].samples or ()) if "before" in run.rows else ()
+            if len(seeds) > 1:
+                texts["Error before"] = number(run.value("before"))
+                texts["Error before"] += f"\nmedian of {', '.join(map(number, seeds))}"
             rows.append(run.row({"Setting": run.setting} | texts))
         if noted := [run for run in runs if "curve" in run.notes]:
             curves[f"learning-{network}"] = _curves(network, noted)

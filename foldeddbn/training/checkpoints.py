@@ -32,17 +32,18 @@ def sampled_identity(
     settings: object, pretraining: Pretraining, recipe: Recipe, rows: Rows, start: Network
 ) -> str:
     """All that a checkpoint of release 0.1.0 knows of its job."""
-    digest = hashlib.sha256(repr((settings, (asdict(pretraining), asdict(recipe)))).encode())
+    known = {name: value for name, value in asdict(pretraining).items() if name != "shuffle"}
+    digest = hashlib.sha256(repr((settings, (known, asdict(recipe)))).encode())
     digest.update(rows.sample(256).scaled().tobytes())
     digest.update(start.weights[0].tobytes())
     return digest.hexdigest()
 
 
 def full_identity(
-    sampled: str, patience: int | None, start: Network, rows: Rows, held_out: Rows | None
+    sampled: str, settings: object, start: Network, rows: Rows, held_out: Rows | None
 ) -> str:
     """Adds every row and the other settings, for one reading of the data."""
-    digest = hashlib.sha256(repr((sampled, patience, start.gaussian)).encode())
+    digest = hashlib.sha256(repr((sampled, settings, start.gaussian)).encode())
     digest.update(rows.scaling.offset.tobytes() + rows.scaling.span.tobytes())
     for part in filter(None, (rows, held_out)):
         for chunk in part.chunks():

@@ -48,7 +48,8 @@ class Job:
             return
         settings = (self.start.sizes, self.backend.precision, len(self.rows), self.seed)
         sampled = sampled_identity(settings, self.pretraining, self.recipe, self.rows, self.start)
-        identity = full_identity(sampled, self.patience, self.start, self.rows, self.held_out)
+        more = (self.patience, self.pretraining.shuffle)
+        identity = full_identity(sampled, more, self.start, self.rows, self.held_out)
         if self.checkpoint and self.checkpoint.exists():
             run, best, self.history = load_checkpoint(self.checkpoint)
             if self.history.identity not in (identity, sampled):

@@ -1,13 +1,16 @@
 """SciPy's BLAS library: what it is, and how many threads it may start."""
 
 import ctypes
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import scipy.linalg
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
+
+from .threads import usable_cores
 
 
 @cache
@@ -28,6 +31,7 @@ def facts() -> dict[str, Any]:
 def limited(threads: int) -> Iterator[int | None]:
     """Sets the count, up as well as down. Gives what the library then reports, if it can."""
     before = [library.num_threads for library in _libraries()]
+    OpenBLASController.clear_controlling_thread(force=True)  # or only one Python thread could
     for library in _libraries():
         library.set_num_threads(threads)
     try:
@@ -35,6 +39,13 @@ def limited(threads: int) -> Iterator[int | None]:
     finally:
         for library, count in zip(_libraries(), before, strict=True):
             library.set_num_threads(count)
+        OpenBLASController.clear_controlling_thread()
+
+
+def own_threads() -> int:
+    """The most that a library uses which we cannot limit."""
+    limit = os.environ.get("VECLIB_MAXIMUM_THREADS", "")
+    return int(limit) if limit.isdecimal() else usable_cores()
 
 
 @cache

@@ -14,7 +14,9 @@ from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import get_cython_function_address
 
+from ...errors import UnavailableError
 from ...rows import Array
+from ..team import Team
 from . import blas
 from .backend import CpuBackend
 from .compiling import at, cached, serial, start_of
@@ -104,6 +106,14 @@ def product(
 
 
 class PlainBackend(CpuBackend):
+    def __init__(self, precision: str, team: Team, count: int | None = None) -> None:
+        super().__init__(precision, team, count)
+        if not blas.facts() and count not in (None, blas.own_threads()):
+            raise UnavailableError("This BLAS library chooses its own threads.")
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | ({} if blas.facts() else {"threads": blas.own_threads()})
+
     @contextmanager
     def working(self) -> Iterator[None]:
         with super().working(), blas.limited(1):

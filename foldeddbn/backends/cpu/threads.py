@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from threading import RLock
 
@@ -13,13 +13,15 @@ from ...errors import UnavailableError, require_count
 
 _turn = RLock()  # The pool, the scratch memory and BLAS's thread count are each one for all.
 _forked = False
+POOL: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def _after_fork() -> None:
     """The child has none of the pool's threads, and GNU OpenMP cannot start them again."""
     global _turn, _forked
     _turn = RLock()
-    _forked = _forked or _pool_size.cache_info().currsize > 0
+    with suppress(ValueError):  # there is no pool yet
+        _forked = bool(numba.threading_layer())
 
 
 if hasattr(os, "register_at_fork"):
@@ -32,19 +34,14 @@ def usable_cores() -> int:
     return int(cpu_count())
 
 
-@cache
-def _pool_size() -> int:
-    numba.get_num_threads()  # starts the pool
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-
-
 def choose(wanted: int | None, sharing_cores: int) -> int:
     """By default this process's share of the cores, within OMP_NUM_THREADS and Numba's limit."""
-    most = 1 if _forked else min(_pool_size(), max(1, usable_cores() // sharing_cores))
+    most = 1 if _forked else min(POOL, max(1, usable_cores() // sharing_cores))
     if (limit := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
         most = min(most, int(limit) or most)
+    allowed = numba.get_num_threads()  # also starts the pool, which cached kernels link to
     if wanted is None:
-        return min(most, numba.get_num_threads())
+        return min(most, allowed)
     require_count("threads", wanted)
     if wanted > most:
         raise UnavailableError(f"This process may use {most} threads.")
