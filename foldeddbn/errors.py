@@ -34,7 +34,7 @@ def require_count(name: str, value: object, least: int = 1) -> None:
 
 
 def require_memory(what: str, needed: float, free: float | None = None) -> None:
-    """Refuse `needed` bytes at once if they exceed `free`, by default this process's free memory."""
+    """Refuse `needed` bytes if they exceed `free`, by default what this process has left."""
     if free is None and needed < 2**20:  # asking would cost more than small work does
         return
     from .memory import free_memory

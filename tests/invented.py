@@ -33,10 +33,10 @@ def record(
         for series, unit in suite.series.items():
             name, cells = f"{suite.suite()}.track_{series}", suite.cells()
             about = {"params": params, "param_names": suite.param_names, "title": suite.title}
-            listed.setdefault(name, about | {"version": "1", "unit": unit})
+            listed.setdefault(name, about | {"version": suite.version, "unit": unit})
             seconds = [value(series, cell) for cell in cells]
             ends = [[s * factor if s and s > 0 else None for s in seconds] for factor in interval]
-            results[name] = [seconds, params, "1", STARTED_AT, *ends, [7] * len(cells)]
+            results[name] = [seconds, params, suite.version, STARTED_AT, *ends, [7] * len(cells)]
             for cell, reprs, s in zip(cells, product(*params), seconds, strict=True):
                 if s is None or s > 0:
                     facts = {"cpu": cpu, "threads": 2, "usable_cores": 2}

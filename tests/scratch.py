@@ -115,6 +115,8 @@ class Project:
         for name in ("toy", "complexity", "learning", "rivals"):
             (self.path / f"benchmarks/{name}.py").unlink()
         self.rewrite("benchmarks/paper.py", r"(?s)\nclass Rbm.*", "")
+        self.rewrite("benchmarks/paper.py", r"(?s)class FusedGemm.*?(class Epoch)", r"\1")
+        self.rewrite("benchmarks/__init__.py", ', "fused"', "")
         self.rewrite("benchmarks/paper.py", r"HALF_OCTAVES = .*", "HALF_OCTAVES = [91, 128]")
         self.rewrite(
             "foldeddbn/data/paper.py", r"Experiment\(\(.*", "Experiment((24, 9, 3), 20, 60),"

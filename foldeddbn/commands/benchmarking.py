@@ -104,7 +104,9 @@ def reproduce(
             return driver.options.full or benchmark.tier(cell) == DEFAULT
         if benchmark.tier(cell) != DEFAULT or (cell.get("device") == "gpu" and not cards.gpus()):
             return False
-        return bool(_part_of_paper(benchmark, cell)) and cell.get("n") in (None, *QUICK_SIZES)
+        if "n" in cell:
+            return cell["n"] in QUICK_SIZES and benchmark.suite() != "paper.FusedGemm"
+        return bool(_part_of_paper(benchmark, cell))
 
     with packing(driver, archive):
         _finish(driver, groups(wanted, quick))

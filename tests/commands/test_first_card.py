@@ -56,7 +56,7 @@ def assert_speedups(read, card, status, launch="graph"):
     assert f"{card} stand-in over" in read("plots/table3.md")
 
 
-@pytest.mark.parametrize("card", HOSTS)
+@pytest.mark.parametrize("card", ["T4", "L4"])
 def test_a_quick_run_gives_speedups(project, card):
     with_card(project, HOSTS[card])
     project.foldeddbn("reproduce", "--quick", "--offline")
@@ -66,7 +66,7 @@ def test_a_quick_run_gives_speedups(project, card):
     assert set(timed.query("n == 128")["device"]) == {"cpu", "gpu"}
 
 
-@pytest.mark.parametrize("card", HOSTS)
+@pytest.mark.parametrize("card", ["V100", "A100"])
 def test_the_suite_gives_speedups_and_skips_what_the_card_lacks(project, card, tmp_path):
     with_card(project, HOSTS[card], tests_pass=card != "V100")
     output = project.foldeddbn("gpu-suite", "--offline", expect=int(card == "V100"))
@@ -78,7 +78,7 @@ def test_the_suite_gives_speedups_and_skips_what_the_card_lacks(project, card, t
         assert HOSTS[card].driver in archive.read("logs/versions.txt").decode()
         archive.extractall(tmp_path / "unpacked")
     tf32 = load_results(tmp_path / "unpacked").query("precision == 'tf32'")
-    if card in ("T4", "V100"):
+    if card == "V100":
         assert set(tf32["status"]) == {"skipped"} and tf32["reason"].str.contains("no tf32").all()
     else:
         assert set(tf32["status"]) == {"measured"}

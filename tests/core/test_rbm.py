@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from benchmarks.peers import race
 from conftest import parameters, pixels, random_network, real
 from foldeddbn import Run, UserError, pretrain
 from foldeddbn.backends import open_backend
 from foldeddbn.backends.plan import KEY
 from foldeddbn.core.rbm import RBM, Pretraining
 from foldeddbn.measure import reference
+from foldeddbn.measure.options import Options
 
 
 @pytest.mark.parametrize("cd_steps", [1, 3])
@@ -67,6 +69,12 @@ def test_a_network_too_large_is_refused_with_its_size():
         pretrain(np.zeros((2, 4)), (4, 10**7, 10**7))
 
 
+def test_a_short_recipe_reaches_the_papers_final_error_on_mnist():
+    X = real("mnist")
+    assert 4.6 < race.ours("cpu", "float32", X, 0).error(X) < 5.2
+
+
+@pytest.mark.skipif(not Options.from_environment().full, reason="takes minutes: FOLDEDDBN_FULL=1")
 def test_mnist_ends_near_the_papers_start():
     X = real("mnist")
     assert 12.3 < pretrain(X, (784, 1000, 500, 250, 30)).error(X) < 13.9

@@ -126,7 +126,7 @@ def test_every_cell_of_the_suite_is_discovered(project):
     listed = json.loads((project.path / "results/benchmarks.json").read_text())
     sizes = listed["paper.Gemm.track_seconds"]["params"][0]
     assert (len(sizes), sizes[0], sizes[-1]) == (17, "64", "16384")
-    assert listed["paper.Epoch.track_wu"]["tiers"].count("d") == 10
+    assert listed["paper.Epoch.track_wu"]["tiers"].count("d") == 12
 
 
 def test_every_benchmark_names_a_function_and_a_commit_without_it_skips():

@@ -8,7 +8,6 @@ import pytest
 from foldeddbn import Recipe
 from foldeddbn.backends import open_backend
 from foldeddbn.backends.cpu import backend as cpu
-from foldeddbn.backends.cpu import kernels as cpu_kernels
 from foldeddbn.errors import UnavailableError
 from foldeddbn.host import conditions
 from foldeddbn.measure import CheckError, checks, epochs, products, sampling, step_checks
@@ -31,7 +30,7 @@ def test_sound_code_is_timed_and_overall_has_its_own_clock():
 
 
 def test_a_wrong_kernel_is_caught(monkeypatch):
-    monkeypatch.setattr(cpu_kernels, "SLOPE", cpu_kernels.PLAIN)  # forgets the derivative
+    monkeypatch.setattr(cpu, "SLOPE", cpu.SCALE)  # forgets the derivative
     with pytest.raises(CheckError, match="off the float64 reference"):
         epochs.fine_tuning(WORK, open_backend(), "decoder", Options())
 
@@ -98,15 +97,15 @@ def test_each_optimizer_passes_its_check(engine, optimizer, dtype):
 @pytest.mark.parametrize("fault", ["does nothing", "forgets a moment", "ignores its moments"])
 @pytest.mark.parametrize("optimizer", RECIPES)
 def test_a_faulty_optimizer_is_caught(optimizer, fault, monkeypatch):
-    kernel = getattr(cpu_kernels, optimizer)
+    kernel = getattr(cpu.CpuBackend, optimizer)
 
-    def faulty(w, g, moment, *rest):
+    def faulty(backend, w, g, moment, *rest):
         if fault == "ignores its moments":
             moment[...] = 0
         if fault != "does nothing":
-            kernel(w, g, moment.copy() if fault == "forgets a moment" else moment, *rest)
+            kernel(backend, w, g, moment.copy() if fault == "forgets a moment" else moment, *rest)
 
-    monkeypatch.setattr(cpu_kernels, optimizer, faulty)
+    monkeypatch.setattr(cpu.CpuBackend, optimizer, faulty)
     with pytest.raises(CheckError):
         WORK.check(open_backend(), RECIPES[optimizer])
 
@@ -114,7 +113,7 @@ def test_a_faulty_optimizer_is_caught(optimizer, fault, monkeypatch):
 def test_the_default_recipe_gets_no_time_without_adam(monkeypatch):
     monkeypatch.setattr(Workload, "of_paper", lambda name: WORK)
     assert min(epochs.default_recipe("cpu", Options()).series["wu"]) > 0
-    monkeypatch.setattr(cpu_kernels, "adam", lambda *_: None)
+    monkeypatch.setattr(cpu.CpuBackend, "adam", lambda *_: None)
     with pytest.raises(CheckError):
         epochs.default_recipe("cpu", Options())
 

@@ -90,7 +90,7 @@ def test_memory_is_compared_with_what_training_needs():
 
 
 def test_peers_take_turns_and_a_wrong_one_gets_no_time(monkeypatch):
-    result = contests.rbm("cpu", "float64", Options())
+    result = contests.rbm("cpu", "float64", Options(samples=7))
     assert {name: len(times) for name, times in result.series.items()} == dict.fromkeys(
         ("foldeddbn", "numpy", "sklearn"), 7
     )

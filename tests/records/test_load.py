@@ -1,7 +1,12 @@
+import json
+import shutil
+
 import pytest
 
+from conftest import FIXTURES
 from foldeddbn import UserError
 from foldeddbn.report import load_results
+from foldeddbn.report.write import write_report
 from invented import epochs, record
 
 
@@ -16,3 +21,17 @@ def test_empty_truncated_and_foreign_files_are_named(tmp_path):
             with pytest.raises(UserError, match=path.name):
                 load_results(tmp_path)
         path.write_text(whole)
+
+
+def test_results_of_an_earlier_version_of_a_benchmark_stay_and_are_marked(tmp_path):
+    shutil.copytree(FIXTURES / "results-format-1", results := tmp_path / "results")
+    before = load_results(results)
+    listed = json.loads((results / "benchmarks.json").read_text())
+    for name in listed.keys() - {"version"}:
+        listed[name]["version"] = "later"
+    (results / "benchmarks.json").write_text(json.dumps(listed))
+    after = load_results(results)
+    assert after["value"].equals(before["value"]) and before["value"].notna().any()
+    assert after["superseded"].all() and not before["superseded"].any()
+    write_report(results, tmp_path / "plots")
+    assert "earlier version" in (tmp_path / "plots/index.html").read_text("utf-8")

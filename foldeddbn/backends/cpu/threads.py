@@ -13,6 +13,7 @@ from ...errors import UnavailableError, require_count
 
 _turn = RLock()  # The pool, the scratch memory and BLAS's thread count are each one for all.
 _forked = False
+LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")  # as users set them
 POOL: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
@@ -35,10 +36,12 @@ def usable_cores() -> int:
 
 
 def choose(wanted: int | None, sharing_cores: int) -> int:
-    """By default this process's share of the cores, within OMP_NUM_THREADS and Numba's limit."""
+    """By default this process's share of the cores, within LIMITS and Numba's own."""
     most = 1 if _forked else min(POOL, max(1, usable_cores() // sharing_cores))
-    if (limit := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
-        most = min(most, int(limit) or most)
+    for variable in LIMITS:
+        limit = os.environ.get(variable, "").partition(",")[0].strip()
+        if limit.isdecimal() and int(limit):
+            most = min(most, int(limit))
     allowed = numba.get_num_threads()  # also starts the pool, which cached kernels link to
     if wanted is None:
         return min(most, allowed)
