@@ -21,7 +21,7 @@ from .compiling import Pointer, at, cached, lanes_of, like, serial, start_of
 from .formulas import ADAM_STEP, MOMENTUM_STEP, SCALE, SLOPE, Numbers, activate, step
 from .packing import Operand, enqueue, pack_panels, pack_strip, part, words_for
 from .spreading import LEADER, claim, spread, this_call
-from .vectors import ROWS, VECTORS, multiply_tile, spin
+from .vectors import ROWS, STRIP_ROW, VECTORS, multiply_tile, spin
 
 SLICES = 32  # the last so many strips share the prefetching of the next panels
 
@@ -130,8 +130,8 @@ def product(
     targets_read = 3 if kind == ADAM_STEP else 2 if kind >= SLOPE else 1
     queue = at(start_of(queues), thread * queues.shape[1])
     panels = at(start_of(scratches), thread * scratches.shape[1])  # (width, room)
-    strip_room = at(panels, s.width * s.room)  # (ROWS + 2, room)
-    block_sums = at(strip_room, (ROWS + 2) * s.room)  # (height, width)
+    strip_room = at(panels, s.width * s.room)  # (ROWS, STRIP_ROW)
+    block_sums = at(strip_room, ROWS * STRIP_ROW)  # (height, width)
     span = VECTORS * lanes_of(panels)
     blocks = -(-s.m // s.height) * s.blocks_across
     while True:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from .compiling import Pointer, address_of, at, lanes_of, serial
-from .vectors import ROWS, VECTORS, copy_words, transpose_words
+from .vectors import ROWS, STRIP_ROW, VECTORS, copy_words, transpose_words
 
 LINE = 64  # bytes of cache
 QUEUE = 4096  # lines, at most, that one strip's tiles prefetch
@@ -58,7 +58,7 @@ def pack_panels(to: Pointer, room: int, b: Operand, columns: int, depth: int, bf
 def pack_strip(to: Pointer, a: Operand, rows: int, depth: int, bf16: Any) -> Operand:
     """Read where they lie, the rows of some widths would evict each other from L1 cache.
 
-    A vector may run past its row of the copy, and the next row then overwrites that.
+    A vector may run past its part of the copy, and the next one then overwrites that.
     """
     lanes = lanes_of(to)
     words = words_for(depth, bf16)
@@ -66,8 +66,10 @@ def pack_strip(to: Pointer, a: Operand, rows: int, depth: int, bf16: Any) -> Ope
         for r in range(rows):
             for k in range(0, words, lanes):
                 source = at(a.start, r * a.across + k)
-                copy_words(at(to, r * words + k), source, words - k, words, depth - words - k, bf16)
-        return Operand(to, words, 1)
+                copy_words(
+                    at(to, r * STRIP_ROW + k), source, words - k, words, depth - words - k, bf16
+                )
+        return Operand(to, STRIP_ROW, 1)
     for k in range(words):
         partners = rows if k + words < depth else 0
         for r in range(0, ROWS, lanes):

@@ -18,6 +18,7 @@ from .features import VECTOR_BYTES
 ROWS = 6
 VECTORS = 4 if VECTOR_BYTES == 64 else 2
 
+STRIP_ROW = 272  # words from row to row of a strip: more than a stretch, and no power of two
 ROUND = 4 // VECTORS  # steps of the depth for each prefetch: 24 multiply-adds
 
 INT, SIZE = ir.IntType(32), ir.IntType(64)
@@ -116,19 +117,13 @@ class Emitter:
         x, y = (self.ir.bitcast(z, ir.VectorType(_Bfloat16(), 2 * self.lanes)) for z in (x, y))
         return self.call("llvm.x86.avx512bf16.dpbf16ps.512", self.type, total, x, y)
 
-    def row_offsets(self, height: int, rows: Any, stride: Any) -> list[Any]:
-        """Past the `rows` that exist, the last one is read again."""
-        last = self.ir.sub(rows, SIZE(1))
-        clamped = (self.call("llvm.smin.i64", SIZE, SIZE(r), last) for r in range(height))
-        return [self.ir.mul(row, stride) for row in clamped]
-
     def prefetch(self, address: Any) -> None:
         to_l2 = (INT(0), INT(2), INT(1))  # for reading, with middling locality, as data
         pointer = self.ir.inttoptr(address, cgutils.voidptr_t)
         self.call("llvm.prefetch.p0", ir.VoidType(), pointer, *to_l2)
 
-    def tile(self, height: int, width: int, args: Any) -> None:
-        sums, sums_stride, fresh, rows, _, a, a_stride, a_step, panel, depth, queue, lines = args
+    def tile(self, height: int, width: int, a_stride: Any, a_step: Any, args: Any) -> None:
+        sums, sums_stride, fresh, _, _, a, _, _, panel, depth, queue, lines = args
         build = self.ir
         cells = [(r, v) for r in range(height) for v in range(width)]
         places = {
@@ -139,7 +134,7 @@ class Emitter:
         with build.if_then(build.not_(fresh)):
             for cell in cells:
                 build.store(self.load(sums, places[cell]), totals[cell])
-        a_rows = [build.gep(a, [offset]) for offset in self.row_offsets(height, rows, a_stride)]
+        a_rows = [build.gep(a, [build.mul(SIZE(r), a_stride)]) for r in range(height)]
 
         def add_terms(k: Any) -> None:
             line = build.gep(panel, [build.mul(k, SIZE(VECTORS * self.lanes))])
@@ -173,8 +168,9 @@ def multiply_tile(
 ) -> Any:  # fmt: skip
     """`sums += a @ panel`, from zero if `fresh`, in whole vectors and an even number of rows.
 
-    a[r, k] is at `r * a_stride + k * a_step`, and panel[k] is VECTORS vectors. Meanwhile it
-    prefetches the first `lines` addresses in `queue`: all at once, they would stall it.
+    a[r, k] is at `r * a_stride + k * a_step`, as `pack_strip` left it, and panel[k] is VECTORS
+    vectors. Meanwhile it prefetches the first `lines` addresses in `queue`: all at once, they
+    would stall it.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -187,7 +183,15 @@ def multiply_tile(
             for width in range(1, VECTORS + 1):
                 builder.position_at_end(builder.append_basic_block())
                 switch.add_case(SIZE(height // 2 * VECTORS + width), builder.block)
-                emitter.tile(height, width, args[:-1])
+                if (height, width) != (ROWS, VECTORS):
+                    emitter.tile(height, width, args[6], args[7], args[:-1])
+                else:  # nearly all the work, where constant strides spare registers
+                    by_rows = builder.icmp_signed("==", args[7], SIZE(1))
+                    with builder.if_else(by_rows) as (rows_whole, depths_whole):
+                        with rows_whole:
+                            emitter.tile(height, width, SIZE(STRIP_ROW), SIZE(1), args[:-1])
+                        with depths_whole:
+                            emitter.tile(height, width, SIZE(1), SIZE(ROWS), args[:-1])
                 builder.branch(end)
         builder.position_at_end(end)
 
@@ -219,7 +223,9 @@ def transpose_words(
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         emitter = Emitter(context, builder, to, bf16)
-        offsets = emitter.row_offsets(emitter.lanes, args[3], args[2])
+        last = builder.sub(args[3], SIZE(1))  # past the rows that exist, it is read again
+        clamped = [emitter.call("llvm.smin.i64", SIZE, SIZE(r), last) for r in range(emitter.lanes)]
+        offsets = [builder.mul(row, args[2]) for row in clamped]
         for counts in emitter.whole_or_not(*args[4:7]):
             square = [emitter.words(args[1], offset, *counts) for offset in offsets]
             for k, vector in enumerate(emitter.transposed(square)):
