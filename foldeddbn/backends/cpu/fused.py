@@ -20,6 +20,7 @@ from .vectors import ROWS, STRIP_ROW, VECTORS
 STRETCH = 256 if VECTORS == 4 else 200  # words of the depth, at most
 PANEL_BYTES = features.L2_BYTES * 2 // 5  # which leaves room for the next panels' source
 HEIGHT = 168 * ROWS  # of a block, at most
+OWN_ROWS = 200  # with so many each, threads divide the rows, and so share no cache lines
 WIDTH_BYTES = 2048  # of a block, at most
 FEW_ROWS = 4
 THREAD_WORK = 2**16  # multiply-adds that repay the waking of a thread
@@ -47,7 +48,7 @@ def _layout(
     row_by_row = m <= (1 if paired else FEW_ROWS) and not (flip_a or flip_b)
     room = 0 if row_by_row else stretch // (1 + paired)
     widest = 4 * WIDTH_BYTES if row_by_row else min(PANEL_BYTES // room, WIDTH_BYTES)
-    least_down = _pieces(m, HEIGHT)
+    least_down = max(_pieces(m, HEIGHT), min(threads, m // OWN_ROWS))
     least_across = _pieces(panels, widest // (span * size))
 
     def cost(grid: tuple[int, int]) -> int:
@@ -67,9 +68,11 @@ def _layout(
 
 @cache
 def _scratch(dtype: np.dtype[np.floating], threads: int) -> tuple[Array, Array]:
-    """For each thread: its panels, strip and sums, and its queue. One back end works at a time."""
+    """For each thread: its panels, strip and sums, and two queues. One back end works at a time."""
     numbers = (STRETCH + HEIGHT) * WIDTH_BYTES // dtype.itemsize + ROWS * STRIP_ROW
-    return aligned_zeros(threads, numbers, dtype), aligned_zeros(threads, 2 * QUEUE, np.dtype("i8"))
+    return aligned_zeros(threads, numbers, dtype), aligned_zeros(
+        2 * threads, 2 * QUEUE, np.dtype("i8")
+    )
 
 
 def peak_flops(precision: str, threads: int) -> float:

@@ -17,7 +17,7 @@ Every sum adds its terms in the order of the depth, however the result is cut in
 from typing import Any, NamedTuple
 
 from ...rows import Array
-from .compiling import Pointer, at, cached, lanes_of, like, serial, start_of
+from .compiling import Pointer, address_of, at, cached, lanes_of, like, serial, start_of
 from .formulas import ADAM_STEP, MOMENTUM_STEP, SCALE, SLOPE, Numbers, activate, step
 from .packing import Operand, enqueue, pack_panels, pack_strip, part, words_for
 from .spreading import LEADER, claim, spread, this_call
@@ -127,8 +127,9 @@ def product(
     a = Operand(start_of(a_array), s.a_across, s.a_along)
     b = Operand(start_of(b_array), s.b_across, s.b_along)
     targets = (start_of(out), start_of(x), start_of(y))
-    targets_read = 3 if kind == ADAM_STEP else 2 if kind >= SLOPE else 1
-    queue = at(start_of(queues), thread * queues.shape[1])
+    targets_used = 3 if kind == ADAM_STEP else 2 if kind >= SLOPE else 1
+    reads = at(start_of(queues), 2 * thread * queues.shape[1])
+    writes = at(reads, queues.shape[1])
     panels = at(start_of(scratches), thread * scratches.shape[1])  # (width, room)
     strip_room = at(panels, s.width * s.room)  # (ROWS, STRIP_ROW)
     block_sums = at(strip_room, ROWS * STRIP_ROW)  # (height, width)
@@ -163,22 +164,28 @@ def product(
                 sums = at(block_sums, (i - top) * s.width if depth < s.depth else 0)
 
                 next_a = part(a, i + ROWS, k) if i + ROWS < bottom else part(a, top, next_k)
-                count = enqueue(queue, 0, next_a, ROWS, depth)
-                for target in range(targets_read if last else 0):
-                    own = Operand(at(targets[target], i * s.n + left), s.n, 1)
-                    count = enqueue(queue, count, own, rows, columns)
+                count = enqueue(reads, 0, next_a, ROWS, depth)
                 to_go = (bottom - i - 1) // ROWS
                 count = _enqueue_slice(
-                    queue, count, next_b, next_columns, next_depth, to_go, slices
+                    reads, count, next_b, next_columns, next_depth, to_go, slices
                 )
-                each = -(-count // tiles)
+                writes[0] = address_of(sums)  # so that an empty queue takes no other core's line
+                write_count = 0
+                for target in range(targets_used if last else 0):
+                    own = Operand(at(targets[target], i * s.n + left), s.n, 1)
+                    if kind == SLOPE and target:
+                        count = enqueue(reads, count, own, rows, columns)
+                    else:
+                        write_count = enqueue(writes, write_count, own, rows, columns)
+                reads_each, writes_each = -(-count // tiles), write_count // tiles
 
                 for tile in range(tiles):
                     j = tile * span
                     multiply_tile(
                         at(sums, j), s.width, k == 0, rows, min(span, columns - j),
                         strip.start, strip.across, strip.along, at(panels, j * s.room),
-                        words_for(depth, bf16), at(queue, tile * each), each, bf16,
+                        words_for(depth, bf16), at(reads, tile * reads_each), reads_each,
+                        at(writes, tile * writes_each), writes_each, bf16,
                     )  # fmt: skip
                 for r in range(rows if last else 0):
                     place = (i + r) * s.n + left

@@ -19,7 +19,7 @@ ROWS = 6
 VECTORS = 4 if VECTOR_BYTES == 64 else 2
 
 STRIP_ROW = 272  # words from row to row of a strip: more than a stretch, and no power of two
-ROUND = 4 // VECTORS  # steps of the depth for each prefetch: 24 multiply-adds
+ROUND = 8 // VECTORS  # steps of the depth, or 48 multiply-adds, for a prefetch from each queue
 
 INT, SIZE = ir.IntType(32), ir.IntType(64)
 
@@ -117,13 +117,13 @@ class Emitter:
         x, y = (self.ir.bitcast(z, ir.VectorType(_Bfloat16(), 2 * self.lanes)) for z in (x, y))
         return self.call("llvm.x86.avx512bf16.dpbf16ps.512", self.type, total, x, y)
 
-    def prefetch(self, address: Any) -> None:
-        to_l2 = (INT(0), INT(2), INT(1))  # for reading, with middling locality, as data
-        pointer = self.ir.inttoptr(address, cgutils.voidptr_t)
+    def prefetch(self, queue: Any, entry: Any, writing: int) -> None:
+        pointer = self.ir.inttoptr(self.ir.load(self.ir.gep(queue, [entry])), cgutils.voidptr_t)
+        to_l2 = (INT(writing), INT(2), INT(1))  # with middling locality, as data
         self.call("llvm.prefetch.p0", ir.VoidType(), pointer, *to_l2)
 
     def tile(self, height: int, width: int, a_stride: Any, a_step: Any, args: Any) -> None:
-        sums, sums_stride, fresh, _, _, a, _, _, panel, depth, queue, lines = args
+        sums, sums_stride, fresh, _, _, a, _, _, panel, depth, *queues = args
         build = self.ir
         cells = [(r, v) for r in range(height) for v in range(width)]
         places = {
@@ -148,15 +148,17 @@ class Emitter:
 
         rounds = build.udiv(depth, SIZE(ROUND))
         # In fixed point, so that the prefetches are spread evenly over the rounds
-        pace = build.udiv(build.shl(lines, SIZE(16)), build.or_(rounds, SIZE(1)))
+        paces = [
+            build.udiv(build.shl(n, SIZE(16)), build.or_(rounds, SIZE(1))) for n in queues[1::2]
+        ]
         with cgutils.for_range(build, rounds) as loop:
-            entry = build.lshr(build.mul(loop.index, pace), SIZE(16))
-            self.prefetch(build.load(build.gep(queue, [entry])))
+            for writing, (queue, pace) in enumerate(zip(queues[::2], paces, strict=True)):
+                self.prefetch(queue, build.lshr(build.mul(loop.index, pace), SIZE(16)), writing)
             for i in range(ROUND):
                 add_terms(build.add(build.mul(loop.index, SIZE(ROUND)), SIZE(i)))
-        if ROUND == 2:
-            with build.if_then(build.trunc(depth, ir.IntType(1))):
-                add_terms(build.sub(depth, SIZE(1)))
+        done = build.mul(rounds, SIZE(ROUND))
+        with cgutils.for_range(build, build.and_(depth, SIZE(ROUND - 1))) as loop:
+            add_terms(build.add(done, loop.index))
         for cell in cells:
             self.store(build.load(totals[cell]), sums, places[cell])
 
@@ -164,12 +166,13 @@ class Emitter:
 @primitive
 def multiply_tile(
     _: Any, sums: Any, sums_stride: Any, fresh: Any, rows: Any, columns: Any,
-    a: Any, a_stride: Any, a_step: Any, panel: Any, depth: Any, queue: Any, lines: Any, bf16: Any,
+    a: Any, a_stride: Any, a_step: Any, panel: Any, depth: Any,
+    reads: Any, read_count: Any, writes: Any, write_count: Any, bf16: Any,
 ) -> Any:  # fmt: skip
     """`sums += a @ panel`, from zero if `fresh`, in whole vectors and an even number of rows.
 
     a[r, k] is at `r * a_stride + k * a_step`, as `pack_strip` left it, and panel[k] is VECTORS
-    vectors. Meanwhile it prefetches the first `lines` addresses in `queue`: all at once, they
+    vectors. Meanwhile it prefetches the first addresses in `reads` and `writes`: all at once, they
     would stall it.
     """
 
@@ -196,7 +199,9 @@ def multiply_tile(
         builder.position_at_end(end)
 
     n = types.intp
-    return types.void(sums, n, types.boolean, n, n, a, n, n, panel, n, queue, n, bf16), emit
+    return types.void(
+        sums, n, types.boolean, n, n, a, n, n, panel, n, reads, n, writes, n, bf16
+    ), emit
 
 
 @primitive
