@@ -8,6 +8,9 @@ on:
 permissions:
   contents: read
 
+env:
+  FOLDEDDBN_DATA: ${{ github.workspace }}/../data
+
 jobs:
   test:
     runs-on: ubuntu-latest
@@ -17,7 +20,43 @@ jobs:
         with:
           python-version: "3.11"
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends octave
+      - run: python run.py fetch
+        continue-on-error: true  # the tests that need the data then skip
       - run: bash .ci/run
+
+  platforms:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+        python: ["3.11", "3.14"]
+        exclude:
+          - {os: ubuntu-latest, python: "3.11"}  # the job above
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: python run.py fetch
+        continue-on-error: true
+      - run: python run.py test
+
+  lowest-versions:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: |
+          pip install uv
+          uv venv --seed
+          uv pip install --resolution lowest-direct --editable ".[sklearn,mpi]"
+          .venv/bin/pip install --editable ".[test]"  # which upgrades nothing that suffices
+      - run: .venv/bin/foldeddbn fetch
+        continue-on-error: true
+      - run: .venv/bin/pytest -n 2
 
   # Shared runners are too noisy to measure on, so this publishes the committed results.
   publish:

@@ -54,7 +54,7 @@ def test_a_damaged_file_is_named(name, tmp_path, monkeypatch):
     shutil.copytree(paper.folder(), tmp_path / "data", copy_function=shutil.copyfile)
     monkeypatch.setenv("FOLDEDDBN_DATA", str(tmp_path / "data"))
     (tmp_path / "data" / name).write_bytes((tmp_path / "data" / name).read_bytes()[:9999])
-    with pytest.raises(UserError, match=f"{name} is damaged"):
+    with pytest.raises(UserError, match=f"{name.split('/')[1]} is damaged"):
         paper.source(name.split("/")[0])
 
 
