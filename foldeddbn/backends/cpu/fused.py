@@ -15,7 +15,7 @@ from .formulas import Numbers
 from .fused_product import Layout
 from .packing import QUEUE
 from .spreading import LEADER
-from .vectors import ROWS, STRIP_ROW, VECTORS
+from .vectors import BAND, ROWS, STRIP_ROW, VECTORS
 
 STRETCH = 256 if VECTORS == 4 else 200  # words of the depth, at most
 PANEL_BYTES = features.L2_BYTES * 2 // 5  # which leaves room for the next panels' source
@@ -69,7 +69,7 @@ def _layout(
 @cache
 def _scratch(dtype: np.dtype[np.floating], threads: int) -> tuple[Array, Array]:
     """For each thread: its panels, strip and sums, and two queues. One back end works at a time."""
-    numbers = (STRETCH + HEIGHT) * WIDTH_BYTES // dtype.itemsize + ROWS * STRIP_ROW
+    numbers = (STRETCH + HEIGHT) * WIDTH_BYTES // dtype.itemsize + BAND * STRIP_ROW
     return aligned_zeros(threads, numbers, dtype), aligned_zeros(
         2 * threads, 2 * QUEUE, np.dtype("i8")
     )

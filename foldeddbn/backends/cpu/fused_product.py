@@ -21,7 +21,7 @@ from .compiling import Pointer, address_of, at, cached, lanes_of, like, serial, 
 from .formulas import ADAM_STEP, MOMENTUM_STEP, SCALE, SLOPE, Numbers, activate, step
 from .packing import Operand, enqueue, pack_panels, pack_strip, part, words_for
 from .spreading import LEADER, claim, spread, this_call
-from .vectors import ROWS, STRIP_ROW, VECTORS, multiply_tile, spin
+from .vectors import BAND, ROWS, STRIP_ROW, VECTORS, multiply_tile, spin
 
 SLICES = 32  # the last so many strips share the prefetching of the next panels
 
@@ -132,8 +132,9 @@ def product(
     writes = at(reads, queues.shape[1])
     panels = at(start_of(scratches), thread * scratches.shape[1])  # (width, room)
     strip_room = at(panels, s.width * s.room)  # (ROWS, STRIP_ROW)
-    block_sums = at(strip_room, ROWS * STRIP_ROW)  # (height, width)
+    block_sums = at(strip_room, BAND * STRIP_ROW)  # (height, width)
     span = VECTORS * lanes_of(panels)
+    band = ROWS if a.along == 1 else BAND
     blocks = -(-s.m // s.height) * s.blocks_across
     while True:
         block = claim(start_of(counters), blocks, thread, s.threads)
@@ -160,11 +161,15 @@ def product(
             next_b = part(b, next_left, next_k)
             for i in range(top, bottom, ROWS):
                 rows = min(ROWS, bottom - i)
-                strip = pack_strip(strip_room, part(a, i, k), rows, depth, bf16)
+                in_band = (i - top) % band
+                if in_band == 0:
+                    packed = pack_strip(strip_room, part(a, i, k), min(band, bottom - i), depth, bf16)
+                strip = part(packed, in_band, 0)
                 sums = at(block_sums, (i - top) * s.width if depth < s.depth else 0)
 
-                next_a = part(a, i + ROWS, k) if i + ROWS < bottom else part(a, top, next_k)
-                count = enqueue(reads, 0, next_a, ROWS, depth)
+                next_i = i - in_band + band
+                next_a = part(a, next_i, k) if next_i < bottom else part(a, top, next_k)
+                count = _enqueue_slice(reads, 0, next_a, band, depth, in_band // ROWS, band // ROWS)
                 to_go = (bottom - i - 1) // ROWS
                 count = _enqueue_slice(
                     reads, count, next_b, next_columns, next_depth, to_go, slices

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from .compiling import Pointer, address_of, at, lanes_of, serial
-from .vectors import ROWS, STRIP_ROW, VECTORS, copy_words, transpose_words
+from .vectors import BAND, STRIP_ROW, VECTORS, copy_words, transpose_words
 
 LINE = 64  # bytes of cache
 QUEUE = 4096  # lines, at most, that one strip's tiles prefetch
@@ -72,10 +72,10 @@ def pack_strip(to: Pointer, a: Operand, rows: int, depth: int, bf16: Any) -> Ope
         return Operand(to, STRIP_ROW, 1)
     for k in range(words):
         partners = rows if k + words < depth else 0
-        for r in range(0, ROWS, lanes):
+        for r in range(0, BAND, lanes):
             source = at(a.start, k * a.along + r)
-            copy_words(at(to, k * ROWS + r), source, rows - r, words * a.along, partners - r, bf16)
-    return Operand(to, 1, ROWS)
+            copy_words(at(to, k * BAND + r), source, rows - r, words * a.along, partners - r, bf16)
+    return Operand(to, 1, BAND)
 
 
 @serial
@@ -88,10 +88,6 @@ def enqueue(queue: Pointer, count: int, x: Operand, size: int, depth: int) -> in
     lines = (extent + 2 * LINE - 1) // LINE
     if runs <= 0 or length <= 0 or count + runs * lines > QUEUE:
         return count
-    if extent < LINE:  # the strip before has brought the line in which each run begins
-        for run in range(runs):
-            queue[count + run] = first + run * stride + extent
-        return count + runs
     for run in range(runs):
         for line in range(0, lines, 8):
             for i in range(8):  # a fixed number makes this vector stores

@@ -19,6 +19,7 @@ ROWS = 6
 VECTORS = 4 if VECTOR_BYTES == 64 else 2
 
 STRIP_ROW = 272  # words from row to row of a strip: more than a stretch, and no power of two
+BAND = 8 * ROWS  # rows of a transposed `a` that are packed at once: whole cache lines
 ROUND = 8 // VECTORS  # steps of the depth, or 48 multiply-adds, for a prefetch from each queue
 
 INT, SIZE = ir.IntType(32), ir.IntType(64)
@@ -194,7 +195,7 @@ def multiply_tile(
                         with rows_whole:
                             emitter.tile(height, width, SIZE(STRIP_ROW), SIZE(1), args[:-1])
                         with depths_whole:
-                            emitter.tile(height, width, SIZE(1), SIZE(ROWS), args[:-1])
+                            emitter.tile(height, width, SIZE(1), SIZE(BAND), args[:-1])
                 builder.branch(end)
         builder.position_at_end(end)
 
