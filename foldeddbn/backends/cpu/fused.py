@@ -17,8 +17,9 @@ from .packing import QUEUE
 from .spreading import LEADER
 from .vectors import BAND, ROWS, STRIP_ROW, VECTORS
 
-STRETCH = 256 if VECTORS == 4 else 200  # words of the depth, at most
-PANEL_BYTES = features.L2_BYTES * 2 // 5  # which leaves room for the next panels' source
+STRETCH = 256 if VECTORS == 4 else 200  # of the depth, at most
+# The rest of the L2 cache is for the next panels' source.
+PANEL_BYTES = features.L2_BYTES * (5 if VECTORS == 4 else 4) // 10
 HEIGHT = 168 * ROWS  # of a block, at most
 OWN_ROWS = 200  # with so many each, threads divide the rows, and so share no cache lines
 WIDTH_BYTES = 2048  # of a block, at most
@@ -42,7 +43,7 @@ def _layout(
     lanes = features.VECTOR_BYTES // size
     span = VECTORS * lanes
     # The stretch sets which depths bfloat16 pairs, so it must not depend on the threads.
-    stretch = _up(_pieces(depth, _pieces(depth, STRETCH * (1 + paired))), lanes * (1 + paired))
+    stretch = _up(_pieces(depth, _pieces(depth, STRETCH)), lanes * (1 + paired))
     threads = min(threads, _pieces(m * n * depth, THREAD_WORK))
     panels = _pieces(n, span)
     row_by_row = m <= (1 if paired else FEW_ROWS) and not (flip_a or flip_b)
@@ -52,7 +53,7 @@ def _layout(
     least_across = _pieces(panels, widest // (span * size))
 
     def cost(grid: tuple[int, int]) -> int:
-        """Of the busiest thread, where packing costs about as much as 8 more rows or 16 columns."""
+        """Of the busiest thread, where packing costs as much as 8 more rows, or two vectors."""
         down, across = grid
         own_panels = _pieces(panels * _pieces(down * across, threads), across)
         own_blocks = _pieces(down * across, threads)

@@ -19,7 +19,16 @@ from typing import Any, NamedTuple
 from ...rows import Array
 from .compiling import Pointer, address_of, at, cached, lanes_of, like, serial, start_of
 from .formulas import ADAM_STEP, MOMENTUM_STEP, SCALE, SLOPE, Numbers, activate, step
-from .packing import Operand, enqueue, pack_panels, pack_strip, part, words_for
+from .packing import (
+    Operand,
+    band_of,
+    enqueue,
+    enqueue_slice,
+    pack_band,
+    pack_panels,
+    part,
+    words_for,
+)
 from .spreading import LEADER, claim, spread, this_call
 from .vectors import BAND, ROWS, STRIP_ROW, VECTORS, multiply_tile, spin
 
@@ -99,20 +108,6 @@ def _one_row(sums: Pointer, a: Pointer, b: Operand, columns: int, depth: int) ->
             sums[j] = sums[j] + a0 * b0[j] + a1 * b1[j] + a2 * b2[j] + a3 * b3[j]
 
 
-@serial
-def _enqueue_slice(
-    queue: Pointer, count: int, b: Operand, columns: int, depth: int, number: int, slices: int
-) -> int:
-    """One of `slices` slices of the next panels' source, cut so that its runs stay whole."""
-    runs = columns if b.along == 1 else depth
-    share = -(-runs // slices)
-    first = number * share
-    share = min(share, runs - first)
-    if b.along == 1:
-        return enqueue(queue, count, part(b, first, 0), share, depth)
-    return enqueue(queue, count, part(b, 0, first), columns, share)
-
-
 @cached()
 def product(
     thread: int, a_array: Array, b_array: Array, out: Array, x: Array, y: Array, kind: int,
@@ -131,10 +126,10 @@ def product(
     reads = at(start_of(queues), 2 * thread * queues.shape[1])
     writes = at(reads, queues.shape[1])
     panels = at(start_of(scratches), thread * scratches.shape[1])  # (width, room)
-    strip_room = at(panels, s.width * s.room)  # (ROWS, STRIP_ROW)
-    block_sums = at(strip_room, BAND * STRIP_ROW)  # (height, width)
+    band_room = at(panels, s.width * s.room)
+    block_sums = at(band_room, BAND * STRIP_ROW)  # (height, width)
     span = VECTORS * lanes_of(panels)
-    band = ROWS if a.along == 1 else BAND
+    band = band_of(a)
     blocks = -(-s.m // s.height) * s.blocks_across
     while True:
         block = claim(start_of(counters), blocks, thread, s.threads)
@@ -163,17 +158,15 @@ def product(
                 rows = min(ROWS, bottom - i)
                 in_band = (i - top) % band
                 if in_band == 0:
-                    packed = pack_strip(strip_room, part(a, i, k), min(band, bottom - i), depth, bf16)
+                    packed = pack_band(band_room, part(a, i, k), min(band, bottom - i), depth, bf16)
                 strip = part(packed, in_band, 0)
                 sums = at(block_sums, (i - top) * s.width if depth < s.depth else 0)
 
                 next_i = i - in_band + band
                 next_a = part(a, next_i, k) if next_i < bottom else part(a, top, next_k)
-                count = _enqueue_slice(reads, 0, next_a, band, depth, in_band // ROWS, band // ROWS)
+                count = enqueue_slice(reads, 0, next_a, band, depth, in_band // ROWS, band // ROWS)
                 to_go = (bottom - i - 1) // ROWS
-                count = _enqueue_slice(
-                    reads, count, next_b, next_columns, next_depth, to_go, slices
-                )
+                count = enqueue_slice(reads, count, next_b, next_columns, next_depth, to_go, slices)
                 writes[0] = address_of(sums)  # so that an empty queue takes no other core's line
                 write_count = 0
                 for target in range(targets_used if last else 0):

@@ -3,9 +3,8 @@
 from typing import Any, NamedTuple
 
 from .compiling import Pointer, address_of, at, lanes_of, serial
-from .vectors import BAND, STRIP_ROW, VECTORS, copy_words, transpose_words
+from .vectors import BAND, LINE, ROWS, STRIP_ROW, VECTORS, copy_words, list_lines, transpose_words
 
-LINE = 64  # bytes of cache
 QUEUE = 4096  # lines, at most, that one strip's tiles prefetch
 
 
@@ -55,11 +54,14 @@ def pack_panels(to: Pointer, room: int, b: Operand, columns: int, depth: int, bf
 
 
 @serial
-def pack_strip(to: Pointer, a: Operand, rows: int, depth: int, bf16: Any) -> Operand:
-    """Read where they lie, the rows of some widths would evict each other from L1 cache.
+def band_of(a: Operand) -> int:
+    """How many of its rows `pack_band` takes: one strip, or several if `a` is transposed."""
+    return ROWS if a.along == 1 else BAND
 
-    A vector may run past its part of the copy, and the next one then overwrites that.
-    """
+
+@serial
+def pack_band(to: Pointer, a: Operand, rows: int, depth: int, bf16: Any) -> Operand:
+    """Read where they lie, the rows of some widths would evict each other from L1 cache."""
     lanes = lanes_of(to)
     words = words_for(depth, bf16)
     if a.along == 1:
@@ -90,6 +92,19 @@ def enqueue(queue: Pointer, count: int, x: Operand, size: int, depth: int) -> in
         return count
     for run in range(runs):
         for line in range(0, lines, 8):
-            for i in range(8):  # a fixed number makes this vector stores
-                queue[count + run * lines + line + i] = first + run * stride + (line + i) * LINE
+            list_lines(at(queue, count + run * lines + line), first + run * stride + line * LINE)
     return count + runs * lines
+
+
+@serial
+def enqueue_slice(
+    queue: Pointer, count: int, x: Operand, size: int, depth: int, number: int, slices: int
+) -> int:
+    """One of `slices` slices of what `enqueue` would add, cut so that its runs stay whole."""
+    runs = size if x.along == 1 else depth
+    share = -(-runs // slices)
+    first = number * share
+    share = min(share, runs - first)
+    if x.along == 1:
+        return enqueue(queue, count, part(x, first, 0), share, depth)
+    return enqueue(queue, count, part(x, 0, first), size, share)

@@ -18,6 +18,7 @@ from .features import VECTOR_BYTES
 ROWS = 6
 VECTORS = 4 if VECTOR_BYTES == 64 else 2
 
+LINE = 64  # bytes of cache
 STRIP_ROW = 272  # words from row to row of a strip: more than a stretch, and no power of two
 BAND = 8 * ROWS  # rows of a transposed `a` that are packed at once: whole cache lines
 ROUND = 8 // VECTORS  # steps of the depth, or 48 multiply-adds, for a prefetch from each queue
@@ -33,6 +34,12 @@ class _Bfloat16(ir.HalfType):
 
     def __str__(self) -> str:
         return "bfloat"
+
+
+def _splat(builder: Any, number: Any, lanes: int) -> Any:
+    empty = ir.VectorType(number.type, lanes)(None)
+    first = builder.insert_element(empty, number, INT(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(INT, lanes)(None))
 
 
 class Emitter:
@@ -63,9 +70,7 @@ class Emitter:
         self.ir.store(vector, self.address(pointer, offset), align=self.bytes)
 
     def splat(self, number: Any) -> Any:
-        empty = ir.VectorType(number.type, self.lanes)(None)
-        first = self.ir.insert_element(empty, number, INT(0))
-        return self.ir.shuffle_vector(first, empty, self.integers(None))
+        return _splat(self.ir, number, self.lanes)
 
     def load_first(self, count: Any, pointer: Any, offset: Any) -> Any:
         """The lanes from `count` on are zero, and their memory is not touched."""
@@ -172,7 +177,7 @@ def multiply_tile(
 ) -> Any:  # fmt: skip
     """`sums += a @ panel`, from zero if `fresh`, in whole vectors and an even number of rows.
 
-    a[r, k] is at `r * a_stride + k * a_step`, as `pack_strip` left it, and panel[k] is VECTORS
+    a[r, k] is at `r * a_stride + k * a_step`, as `pack_band` left it, and panel[k] is VECTORS
     vectors. Meanwhile it prefetches the first addresses in `reads` and `writes`: all at once, they
     would stall it.
     """
@@ -239,6 +244,18 @@ def transpose_words(
 
     n = types.intp
     return types.void(to, source, n, n, n, n, n, bf16), emit
+
+
+@primitive
+def list_lines(_: Any, queue: Any, address: Any) -> Any:
+    """Write `address`, and those of the next seven cache lines, to `queue`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        eight = ir.VectorType(SIZE, 8)
+        addresses = builder.add(_splat(builder, args[1], 8), eight([i * LINE for i in range(8)]))
+        builder.store(addresses, builder.bitcast(args[0], eight.as_pointer()), align=8)
+
+    return types.void(queue, types.int64), emit
 
 
 @primitive
