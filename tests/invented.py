@@ -6,6 +6,7 @@ from itertools import product
 
 from benchmarks import paper
 from foldeddbn.records import sidecar
+from foldeddbn.records.identity import as_folder
 
 COLUMNS = [
     "result",
@@ -24,9 +25,10 @@ def record(
     interval=(0.99, 1.01), commit=None,
 ):  # fmt: skip
     """`values` maps a benchmark class to a function from a series and a cell to seconds."""
-    (folder / machine).mkdir(parents=True, exist_ok=True)
+    home = folder / as_folder(machine)
+    home.mkdir(parents=True, exist_ok=True)
     commit = commit or f"{date:08d}" * 5
-    index, path = folder / "benchmarks.json", folder / machine / f"{commit[:8]}-{setup}.json"
+    index, path = folder / "benchmarks.json", home / f"{commit[:8]}-{setup}.json"
     listed, results, notes = json.loads(index.read_text()) if index.exists() else {}, {}, {}
     for suite, value in values.items():
         params = [list(map(repr, axis)) for axis in suite.params]
@@ -50,7 +52,7 @@ def record(
     path.write_text(json.dumps(header | {"result_columns": COLUMNS, "results": results}))
     path.with_suffix(".sidecar").write_text(sidecar.as_text(notes))
     described = {"machine": machine, "cpu": cpu, "version": 1}
-    (folder / machine / "machine.json").write_text(json.dumps(described))
+    (home / "machine.json").write_text(json.dumps(described))
     return path
 
 

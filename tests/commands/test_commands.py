@@ -1,5 +1,6 @@
 """`train` and `encode` as users run them, alone and under MPI."""
 
+import os
 import subprocess
 import sys
 import time
@@ -60,7 +61,7 @@ def test_train_and_encode(data, tmp_path):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (("--out", "nowhere/m.npz"), "Cannot write nowhere/m.npz"),
+        (("--out", "nowhere/m.npz"), f"Cannot write nowhere{os.sep}m.npz"),
         (("--out", "."), "it is a folder"),
         (("--out", "x.npy"), "also an input"),
         (("--out", "m.npz", "--layers", "9,,x"), "--layers takes"),

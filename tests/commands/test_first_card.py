@@ -60,7 +60,7 @@ def assert_speedups(read, card, status, launch="graph"):
 def test_a_quick_run_gives_speedups(project, card):
     with_card(project, HOSTS[card])
     project.foldeddbn("reproduce", "--quick", "--offline")
-    assert_speedups(lambda name: (project.path / name).read_text(), card, "estimate")
+    assert_speedups(lambda name: (project.path / name).read_text("utf-8"), card, "estimate")
     timed = load_results(project.path / "quick/results").query("status == 'estimate'")
     assert set(timed.query("launch == 'plain' and device == 'gpu'")["network"]) == {"mnist"}
     assert set(timed.query("n == 128")["device"]) == {"cpu", "gpu"}
@@ -90,8 +90,10 @@ def test_the_suite_gives_speedups_and_skips_what_the_card_lacks(project, card, t
 def test_a_row_says_when_plain_launches_stood_in(project):
     with_card(project, Host(graphs="refused"))
     assert "plain launches" in project.foldeddbn("reproduce", "--quick", "--offline")
-    assert_speedups(lambda name: (project.path / name).read_text(), "A100", "estimate", "plain")
-    assert "capture failed" in (project.path / "plots/index.html").read_text()
+    assert_speedups(
+        lambda name: (project.path / name).read_text("utf-8"), "A100", "estimate", "plain"
+    )
+    assert "capture failed" in (project.path / "plots/index.html").read_text("utf-8")
 
 
 def test_a_failing_precision_stops_only_itself(project):

@@ -29,7 +29,7 @@ def serve_scripts(page, html):
     if not SCRIPTS.exists():
         pytest.skip("needs `npm install --prefix tests`")
     front = html / "index.html"
-    front.write_text(front.read_text().replace(" integrity=", " data-integrity="))
+    front.write_text(front.read_text("utf-8").replace(" integrity=", " data-integrity="), "utf-8")
 
     def answer(route):
         url = route.request.url
@@ -90,7 +90,7 @@ def test_history_outlives_a_comment_and_a_shallow_clone_says_how_to_get_it(proje
     project.commit(5)
     project.asv("publish")
     graph = project.path / "html/graphs/summary/toy.Toy.track_fp.json"
-    assert len(json.loads(graph.read_text())) == 2
+    assert len(json.loads(graph.read_text("utf-8"))) == 2
     project.run("git", "clone", "-q", "--depth=1", project.path.as_uri(), tmp_path / "shallow")
     assert "git fetch --unshallow" in project.asv("publish", cwd=tmp_path / "shallow", expect=1)
 
@@ -121,7 +121,7 @@ def test_a_run_prints_what_it_measured_and_report_shows_its_estimates(project):
     assert "n/a" not in output and output.count("GPU") == 1 and "Skipped 2 cells" in output
     assert "128  cpu" in output and "estimates are in quick" in output
     assert "these are the estimates" in project.foldeddbn("report")
-    assert ",estimate," in (project.path / "plots/figure4.csv").read_text()
+    assert ",estimate," in (project.path / "plots/figure4.csv").read_text("utf-8")
 
 
 def test_reproduce_can_run_one_table_alone(project):

@@ -113,7 +113,9 @@ def test_every_table_and_figure_downloads(page, results, request):
         assert Path(download.value.path()).read_bytes() == (folder / "plots" / name).read_bytes()
     with page.expect_download() as download:
         page.click("[download='claims.csv']")
-    assert len(list(csv.DictReader(io.StringIO(Path(download.value.path()).read_text())))) >= 8
+    assert (
+        len(list(csv.DictReader(io.StringIO(Path(download.value.path()).read_text("utf-8"))))) >= 8
+    )
 
 
 @pytest.mark.parametrize("results", ["states", "committed"])

@@ -30,7 +30,7 @@ AWKWARD = "=<b>&_%=1$x^$"
 
 
 def table(folder, name):
-    rows = csv.DictReader(io.StringIO((folder / name).read_text()))
+    rows = csv.DictReader(io.StringIO((folder / name).read_text("utf-8")))
     return {(row["source"], row["platform"]): row for row in rows}
 
 
@@ -68,13 +68,13 @@ def test_tables_keep_text_as_text_and_the_same_results_give_the_same_bytes(tmp_p
         ("failed", ""),
         ("skipped", ""),
     ]
-    markdown, latex = (out / "table4.md").read_text(), (out / "table3.tex").read_text()
+    markdown, latex = (out / "table4.md").read_text("utf-8"), (out / "table3.tex").read_text()
     assert (
         r"=&lt;b&gt;&amp;\_%=1\$x^\$ | CPU | failed" in markdown
         and "GPU | not measured" in markdown
     )
     assert r"=\textless{}b\textgreater{}\&\_\%=1\$x\textasciicircum{}\$: Some CPU" in latex
-    page = (out / "index.html").read_text()
+    page = (out / "index.html").read_text("utf-8")
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
     )
@@ -122,7 +122,7 @@ def test_the_latex_tables_fit_an_ieee_column_at_eight_points(tmp_path):
     every_state(tmp_path / "results")
     record(tmp_path / "results", AWKWARD, 1, epochs(mnist_cpu=8))
     write_report(tmp_path / "results", tmp_path)
-    tables = "".join(path.read_text() for path in sorted(tmp_path.glob("table*.tex")))
+    tables = "".join(path.read_text("utf-8") for path in sorted(tmp_path.glob("table*.tex")))
     assert "not measured" not in tables and "resizebox" not in tables
     body = tables.replace(r"\end{table}", r"\typeout{size \csname f@size\endcsname}\end{table}")
     document = (
@@ -185,7 +185,7 @@ def test_a_speedup_never_joins_two_commits_or_setups(tmp_path):
     found = {
         (name, row["setup"], row["platform"]): (row["Overall"], row["commit"][:8])
         for name in ("table3", "table4")
-        for row in csv.DictReader(io.StringIO((tmp_path / f"{name}.csv").read_text()))
+        for row in csv.DictReader(io.StringIO((tmp_path / f"{name}.csv").read_text("utf-8")))
         if row["source"] == "m" and row["Overall"]
     }
     assert found == {
@@ -255,7 +255,7 @@ def test_results_without_notes_make_a_report(tmp_path):
     )
     done = command("report", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    page = re.sub("base64,[^ ]*", "", (tmp_path / "plots/index.html").read_text())
+    page = re.sub("base64,[^ ]*", "", (tmp_path / "plots/index.html").read_text("utf-8"))
     assert "measured" in {row["status"] for row in table(tmp_path / "plots", "table3.csv").values()}
     assert not re.search(r"\bnan\b", page)
 
@@ -293,7 +293,7 @@ def test_the_committed_results_make_a_whole_report(tmp_path):
         p.name for p in tmp_path.iterdir()
     }
     assert load_results(ROOT / "results").query("status == 'measured'")["samples"].notna().all()
-    page = (tmp_path / "index.html").read_text()
+    page = (tmp_path / "index.html").read_text("utf-8")
     assert (
         "collapsed" in page
         and "SGD with the exact gradient on 5000 rows in batches of 1000" in page
