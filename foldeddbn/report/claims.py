@@ -123,14 +123,16 @@ def _what_ran(latest: Latest) -> str:
 
 def _with_verdict(verdicts: Section, verdict: str, latest: Latest) -> str:
     """The claims that got it, and where if that is not plain."""
-    rows = [row for row in verdicts.rows if row["Verdict"] == verdict]
-    if not rows:
-        return "none"
-    machines = list(dict.fromkeys(latest.machine_of[row["Machine"]] for row in rows))
-    where = f" (on {listed(machines) if len(machines) < 3 else f'{len(machines)} machines'})"
-    return listed(dict.fromkeys(row["Claim"] for row in rows)) + (
-        where if latest.systems[1:] else ""
-    )
+    machines_of: dict[str, list[str]] = {}
+    for row in verdicts.rows:
+        if row["Verdict"] == verdict:
+            machines_of.setdefault(row["Claim"], []).append(latest.machine_of[row["Machine"]])
+    claims_at: dict[str, list[str]] = {}
+    for claim, repeated in machines_of.items():
+        machines = dict.fromkeys(repeated)
+        where = f" (on {listed(machines) if len(machines) < 3 else f'{len(machines)} machines'})"
+        claims_at.setdefault(where if latest.systems[1:] else "", []).append(claim)
+    return ", ".join(listed(names) + where for where, names in claims_at.items()) or "none"
 
 
 def opening(latest: Latest, verdicts: Section) -> str:

@@ -94,13 +94,13 @@ def two_recipes(latest: Latest) -> Section:
             row["Short recipe"] += f"\nerror {number(float(np.median(reached)))}" if reached else ""
             rows.append(race.row(row | {"Ratio": f"{ratio:.0f}×"}))
     text = (
-        f"Seconds from raw MNIST to the paper's final error of {MNIST_FINAL_ERROR} or below. Both "
+        f"Seconds from raw MNIST to about the paper's final error of {MNIST_FINAL_ERROR}. Both "
         "recipes run in foldeddbn, so this compares recipes and not libraries. The paper's is the "
         "one above, in float64 with batches of 1000. The short one pre-trains each layer for one "
         "epoch, then takes two of Adam at a rate of 0.01, with the exact gradient, batches of 75 "
         "and float32 or less. They were timed in separate runs."
     )
-    return Section("recipes", "Two recipes to the same error", text, rows)
+    return Section("recipes", "Two recipes to nearly the same error", text, rows)
 
 
 def folding(latest: Latest) -> Section:

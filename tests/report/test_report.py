@@ -19,7 +19,7 @@ from benchmarks import complexity, learning, paper
 from conftest import ROOT, command
 from foldeddbn.records.load import load_newest
 from foldeddbn.report import figure4, load_results, table3, table4
-from foldeddbn.report.claims import claims
+from foldeddbn.report.claims import claims, opening
 from foldeddbn.report.complexity import complexity as complexity_sections
 from foldeddbn.report.latest import Latest
 from foldeddbn.report.write import write_report
@@ -37,6 +37,15 @@ def table(folder, name):
 def verdicts(folder):
     rows = claims(Latest(load_results(folder))).rows
     return {row["Claim"]: [row["Measured"], row["Verdict"], row["Reason"]] for row in rows}
+
+
+def test_the_opening_gives_each_claim_its_own_machines(tmp_path):
+    record(tmp_path, "a", 2, epochs(mnist_cpu=8, mnist_gpu=0.5, olivetti_cpu=9, olivetti_gpu=1))
+    record(tmp_path, "b", 1, epochs(mnist_cpu=8, mnist_gpu=0.5, olivetti_cpu=9, olivetti_gpu=3))
+    latest = Latest(load_results(tmp_path))
+    held, differed = opening(latest, claims(latest)).split("; that differed: ")
+    assert held.endswith("MNIST (on a and b), GPU speedup on Olivetti faces (on a)")
+    assert differed.startswith("GPU speedup on Olivetti faces (on b)")
 
 
 def test_tables_keep_text_as_text_and_the_same_results_give_the_same_bytes(tmp_path):
