@@ -22,6 +22,7 @@ from foldeddbn.report import figure4, load_results, table3, table4
 from foldeddbn.report.claims import claims, opening
 from foldeddbn.report.complexity import complexity as complexity_sections
 from foldeddbn.report.latest import Latest
+from foldeddbn.report.learning import folding
 from foldeddbn.report.write import write_report
 from invented import epochs, every_state, gemm, record
 
@@ -303,7 +304,13 @@ def test_the_committed_results_make_a_whole_report(tmp_path):
     }
     assert load_results(ROOT / "results").query("status == 'measured'")["samples"].notna().all()
     page = (tmp_path / "index.html").read_text("utf-8")
-    assert (
-        "collapsed" in page
-        and "SGD with the exact gradient on 5000 rows in batches of 1000" in page
-    )
+    assert "SGD with the exact gradient on 5000 rows in batches of 1000" in page
+
+
+def test_a_collapsed_run_is_called_so(tmp_path):
+    errors = {"pca_error": 14, "exact_error": 53}
+    record(tmp_path, "a", 1, {learning.Folding: lambda series, cell: errors.get(series, 7)})
+    rows = folding(Latest(load_results(tmp_path))).rows
+    assert {row["Network"] for row in rows if "collapsed" in row["Test error"]} == {
+        "Folded, exact gradient"
+    }
