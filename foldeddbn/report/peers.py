@@ -55,8 +55,10 @@ def _what_was_run(outcome: Outcome) -> str:
     notes = outcome.notes
     rows = f"{notes['rows']} rows" if "rows" in notes else "rows"
     if "network" in outcome.params:
-        batch = notes.get("batch_size") or EXPERIMENTS[outcome.params["network"]].batch_size
-        run = f"SGD with the exact gradient on {rows} in batches of {batch}"
+        as_in_paper = EXPERIMENTS.get(outcome.params["network"])
+        run = f"SGD with the exact gradient on {rows}"
+        if batch := notes.get("batch_size", as_in_paper and as_in_paper.batch_size):
+            run += f" in batches of {batch}"
     elif outcome.benchmark == "rivals.RbmContest":
         run = f"contrastive divergence with momentum on {rows} in batches of 100"
     elif outcome.benchmark == "rivals.RecipeContest":
