@@ -24,7 +24,7 @@ class Scaling:
 
     offset: Array
     span: Array
-    limits: Array | None = None  # from the training data, for `core.units`
+    limits: Array | None = None  # from the training data, for `units.py`
 
 
 @lru_cache(16)

@@ -16,6 +16,7 @@ So one product, left[k].T @ right[k], gives the exact gradient a[k].T @ d[k] + d
 The paper's update takes the decoder's half alone.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -137,7 +138,7 @@ class FineTuner(Trainer):
     def result(self, origin: Network) -> Run:
         """The final snapshot. A ruined network's error stays finite, so it has to be looked for."""
         run = self.snapshot()
-        steps = len(run.errors) * -(-len(self.rows) // self.batch)
+        steps = len(run.errors) * math.ceil(len(self.rows) / self.batch)
         if steps <= 2:  # Two steps may overshoot.
             return run
         # A small sample can show that the network is sound. Only all rows can show that it is not.

@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 
 from ..backends import Backend, Matrix, open_backend
 from ..backends.plan import batch_sizes, plan_for
+from ..columns import match
 from ..errors import UserError, require_memory
 from ..files import reading
 from ..formats import hinton, npz
 from ..formats.mat import read_mat
 from ..rows import Array, Rows, Scaling, as_matrix, as_rows, names_of
-from .columns import match
-from .units import OVERFLOW, require_pixels, require_same_units
+from ..units import OVERFLOW, require_pixels, require_same_units
 
 PASS_ROWS = 1000  # rows at a time, outside training
 FEW_ROWS = 16

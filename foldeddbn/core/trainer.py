@@ -1,5 +1,6 @@
 """The one epoch loop, which pre-training, fine-tuning and the benchmarks all use."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -46,7 +47,7 @@ class Trainer(ABC):
         self.seed = seed
         self.errors = list(start.errors)
         self.batch = min(batch_size, len(rows))
-        self.rank_batch = -(-self.batch // backend.team.size)  # the largest share of a batch
+        self.rank_batch = math.ceil(self.batch / backend.team.size)  # the largest share of a batch
         self.feed = backend.feed(rows, self.rank_batch, reused=True)
         self.ones = backend.upload(np.ones((2 * self.rank_batch, 1)))  # ones.T @ d sums d's columns
         self._steps: dict[tuple[int, bool], list[Action]] = {}

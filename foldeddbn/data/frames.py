@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.columns import match
+from ..columns import match
 from ..errors import UserError
 from ..rows import Array
 from .arrays import compact

@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from ..core.columns import match, places
+from ..columns import match, places
 from ..errors import UserError
 from .contents import Expected, listing
 from .file_options import FileOptions

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from ..core.columns import places
+from ..columns import places
 from ..errors import UserError
 from .table_numbers import is_missing, is_number
 from .text import ASK_FOR_ENCODING, Row, Text

@@ -1,5 +1,6 @@
 """From a user's matrix to a training job: the defaults that `train` and the estimator share."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def choose_recipe(settings: Settings, rows: int) -> Recipe:
     if batch is None:
         batch = int(np.clip(rows // 25, 32, Recipe.batch_size))
     recipe = Recipe(settings.epochs or 0, batch, learning_rate=settings.learning_rate)
-    enough = int(np.clip(STEPS // -(-rows // batch), Recipe.epochs, MAX_EPOCHS))
+    enough = int(np.clip(STEPS // math.ceil(rows / batch), Recipe.epochs, MAX_EPOCHS))
     return replace(recipe, epochs=enough) if settings.epochs is None else recipe
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..backends import SOLO, Team
-from ..core.units import limits_from, oddness
 from ..errors import UserError, require_choice
 from ..rows import CHUNK_NUMBERS, Array, Scaling, require_finite
+from ..units import limits_from, oddness
 
 KINDS = ("auto", "range", "standard")
 

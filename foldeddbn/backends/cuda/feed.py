@@ -1,26 +1,38 @@
 """Batches for the card: from a resident copy of the data, or streamed in chunks."""
 
+import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...rows import Array, Rows
 from ..interface import Feed
 from ..plan import COLUMNS, START, STOP
+from ..team import Team
 from .matrix import Matrix
-
-if TYPE_CHECKING:
-    from .backend import CudaBackend
 
 CHUNK_BYTES = 64 * 2**20
 RESIDENT_SHARE = 0.5  # of the card's free memory, at most
 
 
+class Device(Protocol):
+    """A feed needs only these parts of the GPU back end."""
+
+    team: Team
+
+    def free_bytes(self) -> int: ...
+    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> Any: ...
+    def copy_in(self, host: Array, array: Any) -> None: ...
+    def launch(self, name: str, blocks: int, threads: int, *args: Any) -> None: ...
+    def each(self, name: str, out: Matrix, *args: Any) -> None: ...
+
+
 class CudaFeed(Feed):
     """Every buffer is allocated here, once, because a graph freezes their addresses."""
 
-    def __init__(self, backend: "CudaBackend", rows: Rows, batch: int, reused: bool) -> None:
+    def __init__(self, backend: Device, rows: Rows, batch: int, reused: bool) -> None:
         self.backend = backend
         self.host = rows.values
         exact = (kind for kind in ("u1", "f4") if np.can_cast(self.host.dtype, kind))
@@ -34,7 +46,7 @@ class CudaFeed(Feed):
         held = count if self.resident else min(len(rows), self.chunk_steps * batch)
         self.values = backend.allocate((held, width), self.dtype)
         self.order = backend.allocate((len(rows),), "i8")
-        self.plan = backend.allocate((-(-len(rows) // batch), COLUMNS), "f8")
+        self.plan = backend.allocate((math.ceil(len(rows) / batch), COLUMNS), "f8")
         self.plan_row = backend.allocate((COLUMNS + 1,), "f8")
         self.offset, self.span = (backend.allocate((width,), "f8") for _ in range(2))
         backend.copy_in(rows.scaling.offset, self.offset)

@@ -1,5 +1,6 @@
 """A padded, row-major matrix on the card."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ ALIGN = 8  # numbers: 16 bytes in bfloat16, which the tensor cores want
 
 
 def padded(size: int) -> int:
-    return -(-size // ALIGN) * ALIGN
+    return math.ceil(size / ALIGN) * ALIGN
 
 
 @dataclass(frozen=True)

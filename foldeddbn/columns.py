@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..errors import UserError
-from ..files import inert
+from .errors import UserError
+from .files import inert
 
 
 def spelling(name: str) -> str:

@@ -6,8 +6,8 @@ rows. They do not guard the reconstruction errors, whose purpose is to find unus
 
 import numpy as np
 
-from ..errors import UserError
-from ..rows import TO_ACCEPT, Array, Rows, Scaling, looks_binary
+from .errors import UserError
+from .rows import TO_ACCEPT, Array, Rows, Scaling, looks_binary
 
 # A few rows may all be as rare as the training data's extremes. This many rows would not be.
 MANY = 20
