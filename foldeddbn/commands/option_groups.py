@@ -1,8 +1,8 @@
-"""Options that the commands take as one object each."""
+"""These options read files and set up training. A command receives each group as one object."""
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any
 
 from typer import Option
@@ -11,46 +11,82 @@ from ..data.file_options import FileOptions
 from ..training.settings import Settings
 
 Command = Callable[..., None]
+reading = partial(Option, rich_help_panel="Reading a file, if its layout is not detected")
+learning = partial(Option, rich_help_panel="Training")
+preparing = partial(Option, rich_help_panel="Preparing the data")
+computing = partial(Option, rich_help_panel="Device and precision")
+
 FILE_OPTIONS = {
-    "variable": Option(help="The array in a .mat, .npz or HDF5 file, or the sheet in a workbook."),
-    "sample_axis": Option(help="The axis that counts the samples: 0 for rows, 1 for columns."),
-    "encoding": Option(metavar="NAME", help="The text's encoding, such as cp1252, if not UTF-8."),
-    "delimiter": Option(help="The character that separates a table's fields."),
-    "decimal": Option(help="A table's decimal mark, '.' or ','. The other then marks thousands."),
-    "header": Option("--header/--no-header", help="Whether a table's first row names its columns."),
-    "skip_rows": Option(min=0, help="The number of lines to skip at the top of a table."),
-    "skip_footer": Option(min=0, help="The number of rows to skip at the end of a table."),
-    "ignore": Option(help="Columns to leave out, such as date,3. 'none' keeps id and label too."),
-    "by_position": Option("--by-position", help="Do not match columns to the model's by name."),
-    "any_units": Option("--any-units", help="Encode rows even if they look to be in other units."),
+    "variable": reading(metavar="NAME", help="Read this array, or this sheet of a workbook."),
+    "sample_axis": reading(metavar="AXIS", help="Take samples along this axis (1 for columns)."),
+    "encoding": reading(metavar="NAME", help="Read text in this encoding, such as cp1252."),
+    "delimiter": reading(metavar="CHAR", help="Split a table's fields at this character."),
+    "decimal": reading(
+        metavar="CHAR", help="Take '.' or ',' as the decimal mark. The other then marks thousands."
+    ),
+    "header": reading("--header/--no-header", help="Say whether the first row names the columns."),
+    "skip_rows": reading(metavar="N", min=0, help="Skip the first N lines of a table."),
+    "skip_footer": reading(metavar="N", min=0, help="Skip the last N rows of a table."),
+    "ignore": reading(
+        metavar="COLUMNS",
+        help="Leave out these columns, such as date,3. Pass 'none' to keep even ids and labels.",
+    ),
+    "by_position": reading("--by-position", help="Match columns to a model's by order, not name."),
+    "any_units": Option(
+        "--any-units",
+        help="Encode the rows even if they seem to be in other units than the training data.",
+    ),
 }
 FOR_ONE_COMMAND = {"any_units": "encode"}
+BY_ROWS = "The default depends on the number of rows."
 SETTINGS = {
-    "epochs": Option(help="Epochs of fine-tuning. [default: by the number of rows]"),
-    "pretrain_epochs": Option(help="Epochs for each layer's RBM. [default: by the number of rows]"),
-    "batch_size": Option(help="Rows in a batch. [default: by the number of rows]"),
-    "learning_rate": Option(help="Adam's peak learning rate."),
-    "holdout": Option(help="The share of rows to hold out. At most 10,000 rows are held out."),
-    "patience": Option(help="Stop after this many epochs without a lower held-out error."),
-    "scaling": Option(help="How values are scaled: auto, range (logistic) or standard (Gaussian)."),
-    "device": Option(help="Where to train: cpu or gpu."),
-    "dtype": Option(help="The precision: float32, float64, bfloat16, or tf32 on a GPU."),
-    "launch": Option(help="The mode: plain, fused (CPU) or graph (GPU). [default: the fastest]"),
-    "swap_noise": Option(
-        help="The share of values that are swapped between rows, in the copies that enlarge a "
-        "small set. [default: by the table's size]"
+    "epochs": learning(metavar="N", help=f"Fine-tune for at most N epochs. {BY_ROWS}"),
+    "pretrain_epochs": learning(
+        metavar="N", help=f"Pre-train each layer, as an RBM, for N epochs. {BY_ROWS}"
+    ),
+    "batch_size": learning(metavar="N", help=f"Put N rows in a batch. {BY_ROWS}"),
+    "learning_rate": learning(metavar="RATE", help="Set the peak of Adam's learning rate."),
+    "patience": learning(
+        metavar="N",
+        help="Stop after N epochs without a lower held-out error. The default is half of the "
+        "epochs, and at least five.",
+    ),
+    "holdout": preparing(
+        metavar="FRACTION",
+        help="Keep this fraction of the rows, but at most 10,000, out of training to measure the "
+        "error.",
+    ),
+    "scaling": preparing(
+        metavar="NAME",
+        help="Choose how values are scaled: 'range' maps them onto 0 to 1 for logistic units, "
+        "'standard' standardizes each column for Gaussian units, and 'auto' decides from the data.",
+    ),
+    "swap_noise": preparing(
+        metavar="FRACTION",
+        help="Take this fraction of the values from other rows, in the noisy copies that enlarge a "
+        "small data set. The default depends on the size of the data.",
+    ),
+    "device": computing(metavar="cpu|gpu", help="Train on this device."),
+    "dtype": computing(
+        metavar="NAME", help="Compute in float32, float64, bfloat16 or, on a GPU, tf32."
+    ),
+    "launch": computing(
+        metavar="MODE",
+        help="Choose the mode: plain or fused on a CPU, and plain or graph on a GPU. The default "
+        "is the fastest.",
     ),
 }
 
 
 def _group(name: str, kind: type, options: dict[str, Any]) -> Callable[[Command], Command]:
-    """Typer sees `options` in place of a command's parameter `name`, which gets them as one `kind`.
+    """Return a decorator that replaces a command's parameter `name` with `options`.
 
-    That dataclass gives each option its type and its default.
+    The command receives their values as one instance of the dataclass `kind`, which also gives each
+    option its type and its default.
     """
 
     def decorate(command: Command) -> Command:
-        own = [o for o in options if FOR_ONE_COMMAND.get(o) in (None, command.__name__)]
+        own = [key for key in options if FOR_ONE_COMMAND.get(key) in (None, command.__name__)]
 
         @wraps(command)
         def grouped(**given: Any) -> None:
