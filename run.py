@@ -1,4 +1,4 @@
-"""Sets up .venv on first use, and then runs a command, as in `python run.py reproduce`.
+"""This script sets up .venv on first use and runs a command, as in `python run.py reproduce`.
 
 `test` runs pytest, `asv` runs asv, and `install` only installs, as in `install cuda12`. Anything
 else goes to `foldeddbn`.
@@ -17,7 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 HOME = Path(os.environ.get("FOLDEDDBN_VENV", ROOT / ".venv")).resolve()
-EXTRAS = {"test": ["test"], "gpu-suite": ["gpu-tests"]}  # for each command that needs some
+EXTRAS = {"test": ["test"], "gpu-suite": ["gpu-tests"]}  # These commands need pip extras.
 CUPY = {"cuda12": "cupy_cuda12x", "cuda13": "cupy_cuda13x"}
 # The two builds of CuPy share their files, and either loads CUDA 13's libraries if it finds them.
 CLASHES = {
@@ -42,21 +42,24 @@ def holds(home: Path, package: str) -> bool:
 
 
 def home_for(cuda: str | None) -> Path:
-    """Unlike nodes may share .venv, so a second CUDA gets its own environment inside that one."""
+    """Return the environment for this version of CUDA.
+
+    Nodes with different GPUs may share .venv, so a second version gets an environment inside it.
+    """
     if cuda and any(holds(HOME, package) for package in CLASHES[cuda]):
         return HOME / cuda
     return HOME
 
 
 def cuda_for_this_node() -> str | None:
-    """Of the extras that run on this node's card, prefer one that is already installed."""
+    """Return an extra that runs on this node's GPU, preferring one that is already installed."""
     runnable = runpy.run_path(str(ROOT / "foldeddbn/host/cards.py"))["runnable_extras"]()
     installed = [cuda for cuda in runnable if holds(home_for(cuda), CUPY[cuda])]
     return next(iter(installed or runnable), None)
 
 
 def create(home: Path) -> None:
-    """Debian's Python, and so Colab's, comes without ensurepip."""
+    """Create the environment with pip, even if Python lacks ensurepip, as on Debian and Colab."""
     if find_spec("ensurepip"):
         venv.create(home, with_pip=True)
     elif find_spec("pip"):
@@ -64,7 +67,7 @@ def create(home: Path) -> None:
         pip = [sys.executable, "-m", "pip", "--python", python(home)]
         subprocess.call([*pip, "install", "--quiet", "pip"])
     else:
-        sys.exit("This Python has no pip. On Debian or Ubuntu: apt install python3-venv")
+        sys.exit("This Python has no pip. On Debian or Ubuntu, run `apt install python3-venv`.")
 
 
 def pip_installs(home: Path, wanted: str) -> bool:
@@ -102,7 +105,7 @@ def install(home: Path, extras: list[str]) -> bool:
 
 
 def prepare(extras: list[str]) -> int:
-    """`install`, which lets a login node set up the environment for nodes with no network."""
+    """Run `install`, with which a login node can set up .venv for nodes that have no network."""
     import tomllib
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
@@ -142,7 +145,8 @@ def main(command: str = "--help", *args: str) -> int:
     child = subprocess.Popen(
         [python(home), "-m", *program, *args], cwd=ROOT if command == "test" else None
     )
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the child, which ends in order.
+    # Ctrl-C also reaches the child, so this process ignores it and waits for the child to stop.
+    signal.signal(signal.SIGINT, lambda *_: None)
     return child.wait()
 
 

@@ -1,4 +1,4 @@
-"""The notebook's cells, from an empty folder to the archive, without a network."""
+"""These tests run the notebook's cells without a network, from an empty folder to the archive."""
 
 import shutil
 import site
@@ -31,7 +31,7 @@ def with_libraries(folder, sites):
 
 
 def test_the_notebook_installs_runs_and_shows(project, tmp_path):
-    """It runs on the stand-in for a GPU where that is built, and on the CPU alone elsewhere."""
+    """The notebook uses the stand-in for a GPU where that is built, and otherwise only the CPU."""
     project.shorten()
     (empty := tmp_path / "empty").mkdir()
     # GitHub's "Download ZIP" has a top folder, as this does.

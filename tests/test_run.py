@@ -1,4 +1,4 @@
-"""run.py on a cluster, whose nodes share .venv, have unlike cards and may have no network."""
+"""These tests run run.py as on a cluster, whose nodes share .venv but not their GPU or network."""
 
 import os
 import subprocess

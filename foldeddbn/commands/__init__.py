@@ -1,1 +1,1 @@
-"""What each command does. `cli` imports these late, so that `--help` answers at once."""
+"""These modules do the commands' work. `cli` imports them late, so that `--help` is quick."""

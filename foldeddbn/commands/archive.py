@@ -1,4 +1,4 @@
-"""A run as one .zip: its results for `merge`, its report, and what it takes to mend a failure."""
+"""This module packs a run into one .zip, with its results, its report and its logs."""
 
 import os
 import platform
@@ -16,6 +16,7 @@ VARIABLES = ("CUDA_", "CUPY_", "NCCL_", "NVIDIA_", "FOLDEDDBN_", "OMP_", "OPENBL
 
 
 def _versions() -> str:
+    """Describe the software and the settings, which help to diagnose a failure."""
     lines = [
         f"{revision.current()}",
         f"Python {platform.python_version()} on {platform.platform()}",
@@ -42,10 +43,11 @@ def pack(driver: Driver, archive: Path) -> None:
 
 @contextmanager
 def packing(driver: Driver, archive: Path | None) -> Iterator[None]:
-    """Write the archive however the run ends."""
+    """Write the archive at the end of the block, even if the run fails or is interrupted."""
     try:
         yield
     finally:
         if archive:
             pack(driver, archive)
-            print(f"Wrote {archive}. At home: foldeddbn merge {archive.name} && foldeddbn report")
+            print(f"Wrote {archive}. To add it to the results on another machine, run this there:")
+            print(f"  foldeddbn merge {archive.name} && foldeddbn report")

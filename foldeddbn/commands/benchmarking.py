@@ -1,4 +1,4 @@
-"""`foldeddbn reproduce` and `replicate`: each picks cells and hands them to asv."""
+"""`foldeddbn reproduce` and `replicate` choose the cells to measure, and hand them to asv."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ from .own_process import in_own_process
 from .progress import epoch_bar
 
 QUICK_SIZES = (128, 512, 2048)
-STAND_IN_ROWS = 10_000
+NOISE_ROWS = 10_000  # A user's network is timed on this many rows if it comes without data.
 
 
 def _driver(out: Path, quick: bool = False, full: bool = False) -> Driver:
@@ -51,7 +51,7 @@ def resumable() -> Iterator[None]:
 
 
 def _failure(driver: Driver) -> str:
-    return f"Some benchmarks failed, and have no time. See {driver.log}."
+    return f"Some benchmarks failed, so their results are missing. See {driver.log}."
 
 
 def require_passed(passed: bool, driver: Driver) -> None:
@@ -60,13 +60,13 @@ def require_passed(passed: bool, driver: Driver) -> None:
 
 
 def write_own_report(driver: Driver, networks: bool = False) -> str:
-    """Returns the screen for the terminal."""
+    """Write the report with this machine first, and return its summary for the terminal."""
     latest = write_report(driver.results, driver.plots, machine.describe()["machine"])
     return summary(latest, driver.plots / "index.html", networks)
 
 
 def _run(driver: Driver, todo: list[Group], label: str | None) -> bool:
-    """Measures, and builds asv's site. Returns whether every benchmark passed."""
+    """Measure the groups and build asv's site. Return whether every benchmark passed."""
     with resumable():
         passed = driver.run(todo)
     if label:
@@ -74,14 +74,14 @@ def _run(driver: Driver, todo: list[Group], label: str | None) -> bool:
     driver.live.say("Making the report and asv's site.")
     try:
         driver.asv("publish")
-        driver.live.say(f"To see the site: python -m http.server --directory {driver.html}")
-    except UserError:  # The report matters more, and it says what failed.
+        driver.live.say(f"To see the site, run: python -m http.server --directory {driver.html}")
+    except UserError:  # The run goes on to write the report, which says what failed.
         driver.live.warn(f"asv's site could not be built. See {driver.log}.")
     return passed
 
 
 def _end(driver: Driver, passed: bool, screen: str) -> None:
-    """The screen is the last thing that is printed, even after a failure."""
+    """Print the summary last, even after a failure, so that it stays on the screen."""
     if not passed:
         print(f"Error: {_failure(driver)}", file=sys.stderr, flush=True)
     print(f"\n{screen}")
@@ -99,6 +99,7 @@ def reproduce(
         require_writable(archive)
     driver = _driver(out, quick, full)
     quick, full = driver.options.quick, driver.options.full
+    # Cells that are not in the paper have "" as their part.
     parts = only or ((*PARTS, "") if everything or full else PARTS)
     card = has_card()
 
@@ -124,8 +125,9 @@ def own_network(
     out: Path, quick: bool, sizes: list[int], batch: int, data: Path | None, reading: FileOptions,
     label: str | None,
 ) -> None:  # fmt: skip
+    """Time an epoch of the user's network, as a benchmark that is named after it."""
     driver = _driver(out, quick)
-    rows = max(STAND_IN_ROWS, batch)
+    rows = max(NOISE_ROWS, batch)
     saved = None
     source = "noise"
     if data is not None:
@@ -136,6 +138,7 @@ def own_network(
         sample = Rows.of(X, None).sample(256).raw()
         source = hashlib.sha256(sample.astype("f8").tobytes()).hexdigest()[:6]
         saved = str(data.resolve())
+        # The benchmark reads a .npy file of rows, so any other kind of file is copied into one.
         if not (isinstance(X, np.memmap) and np.load(data, mmap_mode="r").shape == X.shape):
             saved = str(driver.work / "own-data.npy")
             np.save(saved, X)
@@ -163,7 +166,7 @@ def _train_as_in_paper(network: str, device: str, precision: str, options: Optio
 
 
 def replicate(out: Path, network: str, device: str, precision: str, offline: bool) -> None:
-    """Train first, so that progress shows. asv then records the finished checkpoint."""
+    """Train outside asv, so that progress can be shown. Then let asv record the finished run."""
     require_choice("The network", network, paper.EXPERIMENTS)
     require_choice("--dtype", precision, ("float64", "float32"))
     driver = _driver(out, full=True)
@@ -174,9 +177,12 @@ def replicate(out: Path, network: str, device: str, precision: str, offline: boo
         errors = in_own_process(_train_as_in_paper, network, device, precision, options).series
     cell = {"network": network, "device": device, "precision": precision}
     (group,) = groups(lambda b, other: b.suite() == "learning.Replicate" and other == cell)
-    passed = _run(driver, [replace(group, cost=30)], None)  # Only the checks and errors are left.
+    # This step is short, because asv finds the checkpoint and only checks it and computes errors.
+    passed = _run(driver, [replace(group, cost=30)], None)
     write_own_report(driver)
     require_passed(passed, driver)
-    print("Training error {before[0]:.4f} -> {after[0]:.4f}; test {test[0]:.4f}.".format(**errors))
-    print("Other seeds pre-train to {before[1]:.4f} and {before[2]:.4f}.".format(**errors))
+    first, second, third = errors["before"]
+    print(f"Fine-tuning took the training error from {first:.4f} to {errors['after'][0]:.4f}.")
+    print(f"The test error is {errors['test'][0]:.4f}.")
+    print(f"With two other seeds, pre-training ends at errors of {second:.4f} and {third:.4f}.")
     print(f"Report: {driver.plots / 'index.html'}")

@@ -1,5 +1,6 @@
-"""`foldeddbn encode` and `foldeddbn decode`."""
+"""`foldeddbn encode` turns rows into codes, and `foldeddbn decode` turns codes into rows."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,7 +23,8 @@ def _numbered(name: str, count: int) -> list[str]:
 
 
 def _tracked(blocks: Iterator[Array], action: str, rows: int) -> Iterator[Array]:
-    total = -(-rows // PASS_ROWS)
+    """Yield the blocks, and show a progress bar if there is a terminal."""
+    total = math.ceil(rows / PASS_ROWS)
     console = Console(stderr=True)
     quiet = not console.is_terminal
     yield from track(blocks, action, total, console=console, transient=True, disable=quiet)
@@ -38,14 +40,14 @@ def encode(
     for output in outputs:
         require_output(output, model, path)
     if out and errors and errors.resolve() == out.resolve():
-        raise UserError(f"Cannot write {errors}: --errors and --out need a file each.")
+        raise UserError(f"Cannot write {errors}: --errors and --out must be different files.")
     net = Network.load(model)
     data = read_data(path, reading, Expected(net.sizes[0], net.columns, net.source or {}))
     print(data.described(path))
     if net.scaling is None and not net.gaussian:
         span = net.finite_rows(data.X).scaling.span[0]
         print(f"{model} stores no scaling: the values are taken as 0 to {span:g}.")
-    if errors:  # they come first, as the check of units may refuse the codes
+    if errors:  # The errors are written first, because the check of units may refuse the codes.
         each = net.row_errors(data.X, device)
         write_rows(errors, [each], len(each), ["error"], data.ids)
         print(f"Wrote each row's error to {errors}. Their mean is {np.mean(each):.5g}.", flush=True)

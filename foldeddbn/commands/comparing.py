@@ -1,4 +1,4 @@
-"""`foldeddbn compare`."""
+"""`foldeddbn compare` prints two sets of results side by side, or lists those that exist."""
 
 import textwrap
 from collections import Counter
@@ -11,15 +11,17 @@ import pandas as pd
 from ..data.published import PARTS
 from ..errors import UserError
 from ..files import replacing, require_writable
+from ..harness.live import amount
 from ..report import comparison
 from ..report.names import SYSTEM, names
 from ..report.templating import as_csv, markdown
-from ..report.wording import MIB, PHASES, counted, duration, number, why_failed
+from ..report.wording import PHASES, counted, why_failed
 from .sides import Sides, is_implementation
 
 WIDTH = 80
 ROW = "{:<31}{:>10}{:>10}{:>7}  {}"
-SIZE_WORDS = {"faster": "smaller", "slower": "larger"}  # for memory and errors
+# These verdicts apply to values that are not times, such as memory and errors.
+SIZE_WORDS = {"faster": "smaller", "slower": "larger"}
 LISTED_COMMITS = 8
 
 
@@ -28,7 +30,7 @@ def _say(text: str, indent: str = "") -> None:
 
 
 def _commits(rows: pd.DataFrame) -> list[str]:
-    """The newest comes first."""
+    """Return the short hashes of the rows' commits, with the newest first."""
     return list(rows.sort_values("date", ascending=False)["commit"].str[:8].unique())
 
 
@@ -52,27 +54,21 @@ def list_choices(results: Path) -> None:
     )
 
 
-def _amount(value: float, unit: str) -> str:
-    if unit == "bytes":
-        return f"{number(value / MIB, 3)} MiB"
-    return duration(value) if unit == "seconds" else number(value, 3)
-
-
 def _ratio(ratio: float) -> str:
     return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
 
 
 def _fields(row: Any) -> list[str]:
-    """A's value, B's, their ratio and the verdict."""
+    """Return the texts of A's value, B's value, their ratio and the verdict."""
     verdict = row.verdict
     if row.unit not in ("seconds", "yardsticks"):
         verdict = SIZE_WORDS.get(verdict, verdict)
-    values = [_amount(value, row.unit) for value in (row.value_a, row.value_b)]
+    values = [amount(value, row.unit) for value in (row.value_a, row.value_b)]
     return [*values, _ratio(row.ratio), f"({row.caveat})" if row.caveat else verdict]
 
 
 def _labelled(table: pd.DataFrame) -> Iterator[tuple[str, str, list[str]]]:
-    """Each row's heading, label and fields. A cell with several series is a heading itself."""
+    """Yield each row's heading, label and fields. A cell with several series gets a heading."""
     series_counts = table.groupby("benchmark")["series"].nunique()
     for row in table.itertuples():
         title = PARTS[row.part] if row.part.startswith("table") else row.title
@@ -85,13 +81,13 @@ def _labelled(table: pd.DataFrame) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def _compared(table: pd.DataFrame, side: str, rows: pd.DataFrame) -> pd.Series:
-    """Which of a side's rows are from the machine, setup and commits that the table shows."""
+    """Mark those of a side's rows whose machine, setup and commit appear in the table."""
     columns = [*SYSTEM, "commit"]
     return rows[columns].isin({c: set(table[f"{c}_{side}"]) for c in columns}).all(axis=1)
 
 
 def _opening(table: pd.DataFrame, sides: dict[str, pd.DataFrame]) -> Iterator[str]:
-    """What each side is, and what else its argument could have meant."""
+    """Yield lines that say what each side is, and what else its argument could have meant."""
     both = pd.concat(sides)
     both["name"] = names(both)
     used = {side: both.loc[side][_compared(table, side, rows)] for side, rows in sides.items()}
@@ -104,7 +100,8 @@ def _opening(table: pd.DataFrame, sides: dict[str, pd.DataFrame]) -> Iterator[st
         yield f"{side.upper()}: {line}"
     shown = {rows["name"].iloc[0] for rows in used.values()}
     others = {side: set(both.loc[side].dropna(subset="value")["name"]) - shown for side in sides}
-    if len(shown) == 1:  # Only another machine or setup that both sides have was an alternative.
+    # When one system is compared with itself, an alternative must exist on both sides.
+    if len(shown) == 1:
         others = {"each side": others["a"] & others["b"]}
     for side, left_out in others.items():
         if left_out:
@@ -113,7 +110,7 @@ def _opening(table: pd.DataFrame, sides: dict[str, pd.DataFrame]) -> Iterator[st
 
 
 def _failures(table: pd.DataFrame, sides: dict[str, pd.DataFrame]) -> Iterator[str]:
-    """A cell that failed has no row, which must not pass for good news."""
+    """Yield a line for each cell that failed, because the table has no row to show it."""
     for side, rows in sides.items():
         rows = rows[_compared(table, side, rows)]
         failed = rows[(rows["status"] == "failed") & ~rows["superseded"]]

@@ -1,4 +1,4 @@
-"""`foldeddbn gpu-suite`: the GPU's benchmarks within a time limit, the most valuable first."""
+"""`foldeddbn gpu-suite` runs the GPU benchmarks within a time limit, starting with the paper's."""
 
 import time
 from dataclasses import replace
@@ -18,12 +18,14 @@ from .opening import prepare_data
 from .own_process import gpu_problem
 
 HOME = Path(".asv/gpu-suite")
+# The stages run in this order, with the GPU tests between the two lists.
 BEFORE_TESTS = ("tables gpu", "figure gpu")
-# The CPU's rows come last, as they need no card and take a slow host longer than all the rest.
+# The CPU comes last, because it needs no GPU, and a slow CPU takes longer than all the rest.
 AFTER_TESTS = ("default gpu", "variation gpu", "peers gpu", "tables cpu", "figure cpu")
 
 
 def _stage(benchmark: Benchmark, cell: Cell) -> str:
+    """Return the name of the cell's stage. A cell runs only if its stage is listed above."""
     suite = benchmark.suite()
     device = cell.get("device")
     if part := part_of_paper(suite, cell):
@@ -52,7 +54,8 @@ def gpu_suite(archive: Path, minutes: float, offline: bool) -> None:
     later = [group for stage in AFTER_TESTS for group in _groups(stage)]
 
     def after(group: Group, passed: bool) -> None:
-        pack(driver, archive)  # Even a machine that is switched off then leaves an archive.
+        pack(driver, archive)  # An archive then exists even if the machine is switched off.
+        # The tests run once the paper's cells are done, or as soon as a benchmark fails.
         if not passed or group not in first[:-1]:
             tests.run()
             pack(driver, archive)
@@ -68,5 +71,5 @@ def gpu_suite(archive: Path, minutes: float, offline: bool) -> None:
     require_passed(passed, driver)
     if tests.failed:
         raise UserError(
-            f"Some GPU tests failed. Every time passed its own checks. See {tests.log}."
+            f"Some GPU tests failed, although every benchmark passed its checks. See {tests.log}."
         )

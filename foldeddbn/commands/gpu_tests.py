@@ -1,6 +1,6 @@
-"""The tests marked `gpu`, as a step of `gpu-suite` that is remembered from one call to the next.
+"""`gpu-suite` runs the tests marked `gpu`, and remembers the outcome from one call to the next.
 
-No benchmark waits for them, as each checks what it times. They help to locate a fault.
+The tests help to locate a fault. No benchmark depends on them, because each checks what it times.
 """
 
 import os
@@ -13,7 +13,7 @@ from ..harness import machine
 from ..harness.driver import Driver
 from ..host import revision
 
-# These files have `gpu` cases. Others may import libraries that the gpu-tests extra lacks.
+# These files have `gpu` tests. Other files may import libraries that the gpu-tests extra lacks.
 FILES = (
     "tests/backends/test_cuda.py",
     "tests/backends/test_cuda_opening.py",
@@ -34,8 +34,8 @@ class GpuTests:
         self._ran_in_this_call = False
         # One file says that the tests are "due", "passed" or "failed", for this code and machine.
         self._state = driver.work / "tests.state"
-        sources = [*revision.PACKAGE.rglob("*.py"), *revision.PACKAGE.rglob("*.cu")]
-        self._job = revision.digest(sources, repr((machine.describe(), driver.options.setup)))
+        where = repr((machine.describe(), driver.options.setup))
+        self._job = revision.digest(revision.sources(), where)
 
     def _are(self, state: str) -> bool:
         return self._state.exists() and self._state.read_text() == f"{self._job} {state}"

@@ -1,15 +1,13 @@
-"""`foldeddbn info`."""
+"""`foldeddbn info` prints the hardware, the libraries and the data that a run would use."""
 
 import os
 import sys
-import time
 
 from ..backends import open_backend
 from ..data import paper
 from ..errors import UserError
 from ..harness import machine
 from ..host import cards, conditions, revision
-from ..host.load import Load
 from ..measure import setup
 from ..records import identity
 
@@ -32,7 +30,5 @@ def info() -> None:
             shown[name] = error
     for name, value in shown.items():
         print(f"{name:<14}{'none' if value is None else value}")
-    load = Load()
-    time.sleep(0.5)
-    for warning in conditions.warnings(facts, load.cores()):
+    for warning in conditions.current_warnings(facts):
         print(f"Warning: {warning}")

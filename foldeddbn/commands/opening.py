@@ -1,6 +1,4 @@
-"""What a run says before it measures: the machine, the plan, the expected time and any warning."""
-
-import time
+"""Before it measures, a run describes the machine, its plan, the expected time and any warning."""
 
 from ..backends import open_backend
 from ..data import paper
@@ -11,7 +9,6 @@ from ..harness.driver import Driver
 from ..harness.groups import Group
 from ..harness.live import minutes
 from ..host import binding, cards, conditions, revision
-from ..host.load import Load
 from ..measure.checks import check_clock
 from ..records import labels
 from ..report.machines import NO_GPU_HERE
@@ -21,12 +18,12 @@ from .own_process import gpu_problem
 
 
 def has_card() -> bool:
-    """A card that cannot be used counts, so that the reason is recorded for its cells."""
+    """Return whether there is a GPU. An unusable one counts, so that its cells record why."""
     return bool(cards.gpus() or cards.problem())
 
 
 def cpu_gflops() -> float:
-    """A rough rate in float64, from a fraction of a second of products."""
+    """Estimate the CPU's rate in float64 from a fraction of a second of matrix products."""
     backend = open_backend("cpu", "float64", "plain")
     with backend.using_library():
         return max(check_clock(backend) for _ in range(3)) / 1e9
@@ -52,13 +49,11 @@ def introduce(driver: Driver, todo: list[Group], label: str | None) -> None:
     if card:
         driver.live.say("Opening the GPU and compiling its kernels.")
         if problem := gpu_problem(driver.log):
-            driver.live.warn(f"The GPU's rows will be skipped. {problem}")
-    load = Load()
-    time.sleep(0.3)
-    for warning in conditions.warnings(facts, load.cores()):
+            driver.live.warn(f"The GPU benchmarks will be skipped. {problem}")
+    for warning in conditions.current_warnings(facts):
         driver.live.warn(warning)
     if getattr(revision.current(), "dirty", False):
-        driver.live.warn("The code has uncommitted changes, so these results earn no verdict.")
+        driver.live.warn("The code has uncommitted changes, so these results get no verdict.")
     if binding.SET_ASIDE:
         driver.live.say(
             f"The run ignores {listed(binding.SET_ASIDE)}, so that it has all its cores."
@@ -66,11 +61,12 @@ def introduce(driver: Driver, todo: list[Group], label: str | None) -> None:
 
 
 def prepare_data(offline: bool) -> None:
+    """Download the paper's data sets if that is allowed, and warn of any that are missing."""
     if not offline:
         try:
             paper.fetch()
         except UnavailableError as error:
             print(f"Warning: {error}", flush=True)
     if missing := [IN_A_SENTENCE[n] for n in paper.EXPERIMENTS if paper.source(n) != "real"]:
-        print(f"Warning: noise stands in for {listed(missing)}, as the data is not in", flush=True)
+        print(f"Warning: Noise replaces {listed(missing)}, because the data is not in")
         print(f"  {paper.folder()}", flush=True)

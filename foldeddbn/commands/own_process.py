@@ -1,5 +1,7 @@
-"""A command opens a card only in a child that then ends: a card in exclusive mode serves one
-process at a time, and asv's processes need it next."""
+"""A command opens the GPU only in a child process, which then ends.
+
+A GPU in exclusive mode serves one process at a time, and asv's processes need it next.
+"""
 
 import os
 import traceback
@@ -29,7 +31,7 @@ def _describe_gpu() -> dict[str, Any]:
 def gpu_problem(log: Path) -> str | None:
     """Open the GPU and compile its kernels, and return the reason if that fails.
 
-    The traceback, or else the GPU's versions, go to `log`.
+    The log receives the traceback of a failure, or else the GPU's description.
     """
     with log.open("a") as file:
         try:

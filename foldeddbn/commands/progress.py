@@ -1,4 +1,4 @@
-"""A progress bar over a training job's epochs."""
+"""This module shows a training job's progress through its epochs."""
 
 import time
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from ..training.job import Job, Report
 
-LOG_EVERY = 10  # seconds between lines, where the output is no terminal
+LOG_EVERY = 10  # Without a terminal, lines that are this many seconds apart replace the bar.
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Finds the results that an argument of `foldeddbn compare` names."""
+"""This module finds the results that an argument of `foldeddbn compare` names."""
 
 import re
 import shutil
@@ -11,19 +11,20 @@ import pandas as pd
 from ..errors import UserError
 from ..records import folders, index
 from ..report import load_results
-from ..report.names import names
+from ..report.names import facts_of, names
+from ..report.wording import counted
 
 HINT = "`foldeddbn compare` with no arguments lists the choices."
 
 
 def _folder(term: str) -> Path | None:
-    """A results folder, or the one in a folder that `--out` named."""
+    """Return the results folder that `term` names or contains, if there is one."""
     places = (Path(term).expanduser(), Path(term).expanduser() / "results")
     return next((place for place in places if (place / index.NAME).is_file()), None)
 
 
 def _commit(term: str) -> str:
-    """The start of a hash, for which `term` may also be a branch or a tag of this clone."""
+    """Return the hash, or the start of one, for a hash, branch or tag. It is empty if none fits."""
     if re.fullmatch("[0-9a-fA-F]{4,40}", term):
         return term.lower()
     if not shutil.which("git"):
@@ -33,15 +34,23 @@ def _commit(term: str) -> str:
 
 
 def is_implementation(frame: pd.DataFrame) -> pd.Series:
-    """The race's "peer" is whichever was the fastest, and so is not one implementation."""
+    """Mark the rows whose series names an implementation.
+
+    The series "peer" does not, because it stands for whichever peer was the fastest.
+    """
     return frame["benchmark"].str.startswith("rivals.") & (frame["series"] != "peer")
 
 
+def _thread_counts(frame: pd.DataFrame) -> dict[str, str]:
+    """Return each setup's number of threads as a user would write it, such as "2 threads"."""
+    counts = {setup: facts_of(rows).get("threads") for setup, rows in frame.groupby("setup")}
+    return {setup: counted(count, "thread") if count else "" for setup, count in counts.items()}
+
+
 def _narrowed(frame: pd.DataFrame, term: str) -> pd.DataFrame:
-    """The rows that `term` names in full, or else those with a name that contains it."""
+    """Return the rows that `term` names in full, or else those with a name that contains it."""
     known = frame[["name", "label", "machine", "setup"]].map(str.casefold)
-    threads = frame["setup"].str.extract(r"-(\d+)t-", expand=False).fillna("")
-    known["threads"] = threads + " thread" + threads.map(lambda count: "" if count == "1" else "s")
+    known["threads"] = frame["setup"].map(_thread_counts(frame))
     known["series"] = frame["series"].str.casefold().where(is_implementation(frame), "")
     for column in known:
         if (named := known[column] == term.casefold()).any():
@@ -57,7 +66,7 @@ def _narrowed(frame: pd.DataFrame, term: str) -> pd.DataFrame:
 
 
 class Sides:
-    """Reads each folder once, however many sides name it."""
+    """This class finds the sides of a comparison, and reads each results folder only once."""
 
     def __init__(self, results: Path) -> None:
         self.results = results
@@ -69,7 +78,7 @@ class Sides:
         return frame.assign(name=names(frame), folder=str(folder))
 
     def find(self, text: str) -> pd.DataFrame:
-        """Commas join terms that must all hold, of which the first may be a folder."""
+        """Return the rows that match every comma-separated term. The first may be a folder."""
         terms = [term.strip() for term in text.split(",")]
         if not all(terms):
             raise UserError(f"{text!r} has an empty name in it. {HINT}")
@@ -78,7 +87,7 @@ class Sides:
         if folder := _folder(terms[0]):
             del terms[0]
         frame = self.load(folder or self.results)
-        found = _narrowed(frame, ", ".join(terms))  # a label may have a comma of its own
+        found = _narrowed(frame, ", ".join(terms))  # A label may itself contain a comma.
         if found.empty:
             found = frame
             for term in terms:

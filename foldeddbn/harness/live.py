@@ -1,4 +1,4 @@
-"""What a command prints while asv runs: each result as it lands, and why it is waiting."""
+"""While asv runs, a command prints each result as it arrives, and the reason for any wait."""
 
 import json
 from collections.abc import Iterator
@@ -20,14 +20,15 @@ def minutes(seconds: float) -> str:
     return f"about {round(seconds / 60)} minutes"
 
 
-def _amount(value: float, unit: str) -> str:
+def amount(value: float, unit: str) -> str:
+    """Write a measured value with its unit, such as "13.6 µs" or "3.00 MiB"."""
     if unit == "bytes":
-        return f"{value / MIB:.0f} MiB"
+        return f"{number(value / MIB, 3)} MiB"
     return duration(value) if unit == "seconds" else number(value, 3)
 
 
 def _result(landed: dict[str, Any]) -> str:
-    """A sweep of products gives its best rate, and any other measurement its medians."""
+    """Describe a sweep of matrix products by its best rate, and anything else by its medians."""
     measured = [cell for cell in landed["cells"] if cell["series"]]
     if not measured:
         return ""
@@ -36,10 +37,11 @@ def _result(landed: dict[str, Any]) -> str:
         return f"up to {number(max(rates) / 1e9, 3)} GFLOPS"
     values, units = measured[0]["series"], landed["units"]
     names = {name: f"{PHASES.get(name, name)} " if len(values) > 1 else "" for name in values}
-    return ", ".join(names[name] + _amount(median(values[name]), units[name]) for name in values)
+    return ", ".join(names[name] + amount(median(values[name]), units[name]) for name in values)
 
 
 def _sentences(landed: dict[str, Any], named: bool) -> Iterator[str]:
+    """Yield the result, or why there is none. With `named`, each line starts with the cell."""
     first = landed["cells"][0]
     shown = [value for axis, value in first["cell"].items() if axis not in ("n", "device")]
     setting = ", ".join(NAMES.get(value, str(value)) for value in shown)
@@ -55,7 +57,7 @@ def _sentences(landed: dict[str, Any], named: bool) -> Iterator[str]:
 
 
 class Live:
-    """It reads the file that `measure.news` appends to."""
+    """This class prints the news that asv's processes append to a file through `measure.news`."""
 
     def __init__(self, path: Path, console: Console) -> None:
         self.path = path
@@ -64,19 +66,19 @@ class Live:
         self.start(cells=0)
 
     def start(self, cells: int) -> None:
-        """A group of this many cells begins."""
+        """Empty the file for a new group, which has this many cells."""
         self.path.write_bytes(b"")
         self.several = cells > 1
         self.lines_read = 0
         self.said: set[str] = set()
         self.status = ""
-        self.settled: set[str] = set()  # the cells that need not run again
+        self.settled: set[str] = set()  # These cells need not run again.
 
     def say(self, text: str, indent: str = "") -> None:
         self.console.print("\n".join(wrapped(indent + text, indent + "  ")))
 
     def warn(self, warning: str) -> None:
-        """Warnings of one kind differ only in a number, and the first is enough."""
+        """Print only the first warning of each kind, because the rest differ only in a number."""
         if (kind := warning.partition(":")[0]) not in self.warned:
             self.warned.add(kind)
             self.say(f"Warning: {warning}")
@@ -97,7 +99,8 @@ class Live:
                 self.settled.add(cell["key"])
 
     def catch_up(self) -> None:
-        *lines, _ = self.path.read_text("utf-8").split("\n")  # The last is not yet whole.
+        """Print the news that has arrived since the last call."""
+        *lines, _ = self.path.read_text("utf-8").split("\n")  # The last line may be unfinished.
         for news in map(json.loads, lines[self.lines_read :]):
             if "say" in news:
                 self._say_once(news["say"])

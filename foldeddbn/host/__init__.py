@@ -1,1 +1,1 @@
-"""This machine: its CPU and cards, the commit it runs, and what may spoil a measurement."""
+"""These modules describe the CPU, the GPUs, the commit, and what may spoil a measurement."""

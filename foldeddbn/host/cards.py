@@ -1,4 +1,7 @@
-"""The NVIDIA cards that the driver reports. `run.py` reads this before anything is installed."""
+"""This module asks nvidia-smi about the NVIDIA cards.
+
+It may import only the standard library, because `run.py` runs it before anything is installed.
+"""
 
 import os
 import re
@@ -8,21 +11,22 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-# CUDA numbers the fastest card first unless this is set, and nvidia-smi goes by the bus.
+# CUDA numbers the fastest card first unless this is set, whereas nvidia-smi uses the bus order.
 SAME_ORDER = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-# For each major version of CUDA, the least driver and compute capability. Our kernels call
-# atomicAdd on doubles, which begins at capability 6.0.
+# Each major version of CUDA needs at least this driver and compute capability. Our kernels call
+# atomicAdd on doubles, which needs capability 6.0.
 NEEDS = {13: (580, 7.5), 12: (525, 6.0)}
 FIELDS = ("name", "driver_version", "uuid", "compute_mode", "compute_cap")
 WSL_FOLDER = "/usr/lib/wsl/lib"  # WSL keeps nvidia-smi here, and leaves it off the PATH under ssh.
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
-PATIENCE = 60  # seconds, as nvidia-smi never answers when a card has hung
-SLICE = re.compile(r"(MIG \S+) +Device +\d+: \(UUID: (\S+)\)")  # a line of `nvidia-smi -L`
+PATIENCE = 60  # We wait this many seconds, because nvidia-smi never answers if a card has hung.
+# `nvidia-smi -L` describes a slice in this form.
+SLICE = re.compile(r"(MIG \S+) +Device +\d+: \(UUID: (\S+)\)")
 
 
 class Gpu(NamedTuple):
-    """A card, or one of the slices into which MIG has divided a card."""
+    """This is a card, or one slice of a card that MIG (Multi-Instance GPU) has divided."""
 
     name: str
     driver: str
@@ -32,7 +36,10 @@ class Gpu(NamedTuple):
     slices: tuple["Gpu", ...] = ()
 
     def runs(self, cuda: int) -> bool:
-        """A version that the driver does not report counts as enough for CUDA 12, but not 13."""
+        """Return whether the driver and the card support this major version of CUDA.
+
+        A version that the driver does not report counts as enough for CUDA 12, but not for 13.
+        """
         found = (self.driver.partition(".")[0], self.capability)
         return all(
             float(text) >= least if text[:1].isdigit() else cuda == 12
@@ -46,10 +53,14 @@ class Answer(NamedTuple):
 
 
 def nvidia_smi(*args: str) -> Answer | None:
-    """Run nvidia-smi, or return None if it is not installed."""
+    """Return the answer of nvidia-smi, or None if it is not installed."""
     program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=WSL_FOLDER)
-    if not program:
-        return None
+    return _ask(program, *args) if program else None
+
+
+@cache
+def _ask(program: str, *args: str) -> Answer:
+    """Ask each question only once, because a hung card makes every one wait for the timeout."""
     try:
         done = subprocess.run(
             [program, *args], capture_output=True, text=True, errors="replace", timeout=PATIENCE
@@ -62,7 +73,7 @@ def nvidia_smi(*args: str) -> Answer | None:
 
 
 def _with_slices(card: Gpu, listing: str) -> Gpu:
-    """The listing has a line for each card, followed by a line for each of that card's slices."""
+    """Add the card's slices, which `nvidia-smi -L` lists on the lines below the card's own."""
     own_lines = listing.partition(f"(UUID: {card.uuid})")[2].partition("\nGPU ")[0]
     slices = [
         card._replace(name=f"{card.name} {profile}", uuid=uuid)
@@ -73,11 +84,11 @@ def _with_slices(card: Gpu, listing: str) -> Gpu:
 
 @cache
 def gpus() -> list[Gpu]:
-    """The cards that nvidia-smi lists. If there are none, `problem` may say why."""
+    """Return the cards that nvidia-smi lists. If there are none, `problem` may say why."""
     listing = nvidia_smi("-L")
     if not (listing and listing.succeeded):
         return []
-    for fields in (FIELDS, FIELDS[:-1]):  # Drivers before 510 refuse to be asked the capability.
+    for fields in (FIELDS, FIELDS[:-1]):  # Drivers before 510 reject a query for the capability.
         answer = nvidia_smi(f"--query-gpu={','.join(fields)}", "--format=csv,noheader")
         if answer and answer.succeeded:
             rows = [line.rsplit(", ", len(fields) - 1) for line in answer.text.splitlines()]
@@ -87,7 +98,7 @@ def gpus() -> list[Gpu]:
 
 
 def _card_on_the_bus() -> bool:
-    """Linux lists a card even if it has no driver."""
+    """Return whether Linux lists an NVIDIA card, which it does even if there is no driver."""
     return any(
         vendor.read_text().strip() == NVIDIA_VENDOR
         and vendor.with_name("class").read_text().startswith(DISPLAY_CLASS)
@@ -96,7 +107,7 @@ def _card_on_the_bus() -> bool:
 
 
 def problem() -> str | None:
-    """If a card seems to be present but `gpus` is empty, this gives the cause and the remedy."""
+    """Return the cause and the remedy if a card seems to be present but `gpus` finds none."""
     if gpus():
         return None
     answer = nvidia_smi("-L")
@@ -118,7 +129,10 @@ def problem() -> str | None:
 
 
 def _chosen() -> list[Gpu]:
-    """CUDA_VISIBLE_DEVICES names cards by number or UUID, and ends at its first unknown entry."""
+    """Return the cards that CUDA_VISIBLE_DEVICES names by number or by UUID.
+
+    CUDA ignores that list from its first unknown entry onwards, and so does this function.
+    """
     if "CUDA_VISIBLE_DEVICES" not in os.environ:
         return gpus()
     known = [*gpus(), *(part for card in gpus() for part in card.slices)]
@@ -135,7 +149,7 @@ def _chosen() -> list[Gpu]:
 
 
 def _as_cuda_counts(devices: list[Gpu]) -> list[Gpu]:
-    """A process that can see a MIG slice gets the first one, and no other device."""
+    """Apply CUDA's rule that a process which can see MIG slices gets only the first of them."""
     for device in devices:
         if device.slices:
             return [device.slices[0]]
@@ -145,21 +159,24 @@ def _as_cuda_counts(devices: list[Gpu]) -> list[Gpu]:
 
 
 def visible() -> list[Gpu]:
-    """The devices that CUDA gives to this process."""
+    """Return the devices that CUDA gives to this process."""
     return _as_cuda_counts(_chosen())
 
 
 def in_use() -> Gpu | None:
-    """The device that benchmarks run on. Hiding every card does not make this another machine."""
+    """Return the device that benchmarks run on.
+
+    If every card is hidden, return the first, so that the machine keeps its name.
+    """
     return next(iter(visible() or _as_cuda_counts(gpus())), None)
 
 
 def runnable_extras() -> list[str]:
-    """The extras whose CUDA runs on the driver and on every visible card, with the newest first."""
+    """Return the pip extras whose CUDA runs on the driver and every visible card, newest first."""
     cards = visible() or gpus()
     return [f"cuda{major}" for major in NEEDS if cards and all(c.runs(major) for c in cards)]
 
 
 def cuda_extras() -> list[str]:
-    """The one extra to install, or none if there is no card that can be used."""
+    """Return a list of the one extra to install, which is empty if no card can be used."""
     return runnable_extras()[:1]

@@ -1,6 +1,7 @@
-"""What ran a measurement, and what may have spoiled it."""
+"""This module records what ran a measurement, and warns of what may have spoiled it."""
 
 import platform
+import time
 from importlib.metadata import version
 from typing import Any
 
@@ -9,7 +10,7 @@ from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from . import cards, hardware, load
 
-# Of OpenBLAS's x86 kernels. Older ones have 128.
+# OpenBLAS's x86 kernels use vectors of these widths. The older kernels use 128 bits.
 VECTOR_BITS = dict.fromkeys(("SapphireRapids", "Cooperlake", "SkylakeX"), 512)
 VECTOR_BITS |= dict.fromkeys(("Zen", "Haswell"), 256)
 
@@ -48,3 +49,10 @@ def warnings(facts: dict[str, Any], busy_cores: float) -> list[str]:
             f"{supported}-bit CPU. Unset OPENBLAS_CORETYPE, or upgrade SciPy."
         )
     return found
+
+
+def current_warnings(facts: dict[str, Any]) -> list[str]:
+    """Watch the machine's load for half a second, and return the warnings that a run would get."""
+    watched = load.Load()
+    time.sleep(0.5)
+    return warnings(facts, watched.cores())

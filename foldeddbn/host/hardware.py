@@ -1,4 +1,4 @@
-"""The machine's name and description, from its hardware and never from its host name."""
+"""This module names and describes a machine by its hardware, and never by its host name."""
 
 import platform
 import re
@@ -15,7 +15,7 @@ CPUINFO = Path("/proc/cpuinfo")
 
 
 def _from_registry() -> str:
-    """On Windows, asv can ask for the CPU's name only through pywin32."""
+    """Read the CPU's name from the Windows registry, because asv would need pywin32 for it."""
     if sys.platform != "win32":
         return ""
     import winreg
@@ -31,7 +31,10 @@ def cpu_model() -> str:
 
 
 def _generation(model: str) -> str:
-    """The CPU's own numbers, where its name has none: as on ARM, or a cloud's "AMD EPYC"."""
+    """Return the CPU's part or family numbers if its name does not tell its generation.
+
+    That is so on ARM, and for names such as a cloud's plain "AMD EPYC".
+    """
     text = CPUINFO.read_text(errors="replace") if CPUINFO.exists() else platform.processor()
     if parts := re.findall(r"(?s)CPU implementer\s*: 0x(\w+).*?CPU part\s*: 0x(\w+)", text):
         return "-".join(f"{maker}{part}" for maker, part in sorted(set(parts)))
@@ -41,7 +44,10 @@ def _generation(model: str) -> str:
 
 
 def describe() -> dict[str, str]:
-    """asv starts a new graph when any of these changes, so none follows a system update."""
+    """Return the machine's description for asv.
+
+    asv starts a new graph when any value changes, so no value may depend on a system update.
+    """
     cores = len(load.cores())
     card = cards.in_use()
     model = re.sub(r"\d+-core|@.*", "", cpu_model().lower())

@@ -1,4 +1,4 @@
-"""Which commit this code is: from git, or from the stamp that a wheel or `git archive` carries."""
+"""This module finds the code's commit in git, or in the stamp of a wheel or `git archive`."""
 
 import hashlib
 import re
@@ -19,7 +19,7 @@ UNKNOWN = (
 class Revision(NamedTuple):
     commit: str
     time: int
-    dirty: bool | None  # None where it cannot be known
+    dirty: bool | None  # It is None if a stamp does not say whether there were changes.
 
     def stamp(self) -> str:
         state = {True: "dirty", False: "clean", None: ""}[self.dirty]
@@ -35,18 +35,27 @@ def git(*args: str) -> str:
 
 
 def changed(*folders: str) -> bool:
-    """A peer that a user has dropped in is no change: its own version identifies its code."""
+    """Return whether these folders have uncommitted changes.
+
+    A peer that a user has added does not count, because its own version identifies its code.
+    """
     lines = git("status", "--porcelain", "--", *folders).splitlines()
     return any(not re.match(r'\?\? "?benchmarks/peers/', line) for line in lines)
 
 
-def digest(sources: Iterable[Path], more: str) -> str:
-    """A short name that changes with these files, committed or not, and with `more`."""
-    code = b"".join(map(Path.read_bytes, sorted(sources)))
+def sources() -> list[Path]:
+    """Return the source files of the package and of the benchmarks."""
+    return [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.cu"), *SUITE.glob("benchmarks/**/*.py")]
+
+
+def digest(files: Iterable[Path], more: str) -> str:
+    """Return a short hash of the files' contents, committed or not, and of the text `more`."""
+    code = b"".join(map(Path.read_bytes, sorted(files)))
     return hashlib.sha256(more.encode() + code).hexdigest()[:12]
 
 
 def current() -> Revision | None:
+    """Return this code's commit, or None if there is no git and the stamp was never filled in."""
     if in_checkout():
         commit, time = git("log", "-1", "--no-show-signature", "--format=%H %ct").split()
         return Revision(commit, int(time), changed("foldeddbn", "benchmarks"))

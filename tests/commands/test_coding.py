@@ -25,7 +25,7 @@ SETS = {
     "unit": pixels(40, 12).round(4),
     "units": (pixels(40, 12) * np.logspace(0, 3, 12) + 50).round(3),
 }
-SETS["pixels"][:3] = [[0], [1], [2]]  # dark rows, which look like a mask when alone
+SETS["pixels"][:3] = [[0], [1], [2]]  # These dark rows look like a mask when alone.
 SETS["pixels"][1, 0] = 0
 NAMES = [*"abcdefghijk", "K"]
 TABLE = pd.DataFrame(SETS["units"][:, :3], columns=["temp", "pressure", "flow"])
@@ -97,7 +97,7 @@ def test_any_rows_in_any_format_get_the_same_codes_everywhere(fitted, chosen, na
         path, saved, out = (Path(folder, file) for file in (name, f"m.{suffix}", "codes.npy"))
         model.network_.save(saved)
         WRITERS[name](path, rows)
-        options = ["--decimal", ","] if "turned" in name else []  # alone, 51,234 is ambiguous
+        options = ["--decimal", ","] if "turned" in name else []  # 51,234 alone is ambiguous.
         run("encode", saved, path, *options, "--out", out)
         net = Network.load(saved)
         turned = frame(rows)[NAMES[::-1]]

@@ -1,4 +1,4 @@
-"""`train` and `encode` as users run them, alone and under MPI."""
+"""These tests run `train` and `encode` as users do, alone and under MPI."""
 
 import os
 import subprocess
@@ -24,7 +24,7 @@ needs_mpi = pytest.mark.skipif(not mpiexec(), reason="mpiexec is not installed")
 @pytest.fixture(autouse=True)
 def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    np.save("x.npy", X := pixels(224, 16) * np.logspace(0, 3, 16) - 5)  # 202 rows train
+    np.save("x.npy", X := pixels(224, 16) * np.logspace(0, 3, 16) - 5)  # 202 rows are for training.
     return X
 
 
@@ -112,7 +112,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
 @needs_mpi
 @pytest.mark.parametrize("count", [2, 3])
 def test_ranks_give_the_single_process_weights(count):
-    options = (*TRAIN, "--epochs", "3", "--batch-size", "25")  # the last batch has two rows
+    options = (*TRAIN, "--epochs", "3", "--batch-size", "25")  # The last batch has two rows.
     succeeds(*options, "--out", "one.npz")
     assert succeeds(*options, "--out", "many.npz", launcher=ranks(count)).count("Wrote") == 1
     assert_allclose(

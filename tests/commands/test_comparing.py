@@ -1,4 +1,4 @@
-"""`foldeddbn compare`, on invented results."""
+"""These tests run `foldeddbn compare` on invented results."""
 
 import math
 

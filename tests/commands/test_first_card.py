@@ -1,4 +1,4 @@
-"""Whole commands on the stand-in, as the cards that people have. Its times measure nothing."""
+"""These tests run whole commands on the stand-in for common GPUs, whose times measure nothing."""
 
 import csv
 import shutil
@@ -63,7 +63,7 @@ def test_a_quick_run_gives_speedups(project, card, host):
 
 
 def slow_down(project):
-    """Each measurement then adds a line to the log, and time is up once that is long enough."""
+    """Make each measurement add a line to the log, and end the time limit by the log's length."""
     note = """print(given["device"], name, *(given[axis] for axis in self.axes), file=log)"""
     logging = f'with open(__import__("os").environ["TOY_LOG"], "a") as log: {note}\n        '
     project.rewrite("benchmarks/__init__.py", "taken = signature", logging + r"\g<0>")
@@ -169,6 +169,8 @@ def test_replicate_leaves_an_exclusive_card_to_asv(project):
     noise = 'np.random.default_rng(0).integers(256, size=(60, 25), dtype="u1")'
     project.rewrite("foldeddbn/data/paper.py", r"\(24, 9, 3\)", "(25, 9, 3)")
     project.rewrite("foldeddbn/data/paper.py", r"(def load\(.*\n)", rf"\1    return {noise}\n")
-    project.foldeddbn("replicate", "mnist", "--device=gpu", "--offline", "--out=away")
+    output = project.foldeddbn("replicate", "mnist", "--device=gpu", "--offline", "--out=away")
     runs = load_results(project.path / "away/results").query("benchmark == 'learning.Replicate'")
     assert set(runs["status"]) == {"measured"} and set(runs["launched"]) == {"graph"}
+    errors = runs.set_index("series")["value"]
+    assert f"to {errors['after']:.4f}.\nThe test error is {errors['test']:.4f}." in output

@@ -1,4 +1,4 @@
-"""`reproduce` as a newcomer meets it, in a clone whose results are from this very hardware."""
+"""These tests run `reproduce` in a fresh clone whose recorded results are from this hardware."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What the command prints of a benchmark's news."""
+"""These tests check what a command prints while a benchmark runs."""
 
 import io
 from collections import Counter
@@ -56,9 +56,9 @@ def test_results_skips_and_warnings_are_printed_and_only_what_is_done_is_settled
     land("d", {"status": "skipped", "reason": "Time was up.", "late": True})
     land("e", {"status": "failed", "reason": "It was planted."})
     assert printed() == [
-        "a: 3 MiB",
+        "a: 3.00 MiB",
         "Warning: Busy: 1 core.",
-        "b: 1 MiB",
+        "b: 1.00 MiB",
         "c: Skipped. It is too large.",
         "d: Skipped. Time was up.",
         "e: Failed. It was planted.",

@@ -1,4 +1,4 @@
-"""What nvidia-smi says decides the libraries and the machine's name."""
+"""The answers of nvidia-smi decide which libraries are installed, and the machine's name."""
 
 import os
 import sys
@@ -93,7 +93,7 @@ def test_a_mig_slice_is_a_machine_of_its_own(install, chosen, name, monkeypatch)
 def test_a_broken_driver_gives_its_message_and_a_remedy(install, complaint, remedy, monkeypatch):
     install(complaint=complaint)
     assert complaint.replace("\n", " ") in cards.problem() and remedy in cards.problem()
-    monkeypatch.setitem(sys.modules, "cupy", None)  # run.py has found no card to install it for
+    monkeypatch.setitem(sys.modules, "cupy", None)  # run.py would not have installed CuPy.
     with pytest.raises(UnavailableError) as refusal:
         open_backend("gpu")
     assert str(refusal.value) == cards.problem()
@@ -104,6 +104,14 @@ def test_a_driver_that_hangs_is_reported(install, tmp_path, monkeypatch):
     (tmp_path / "bin/nvidia-smi").write_text("#!/bin/sh\nexec sleep 5\n")
     monkeypatch.setattr(cards, "PATIENCE", 0.05)
     assert "timed out" in cards.problem()
+
+
+def test_a_broken_driver_is_asked_only_once(install, tmp_path):
+    install()
+    asked = tmp_path / "asked"
+    (tmp_path / "bin/nvidia-smi").write_text(f'#!/bin/sh\necho "$@" >> "{asked}"\nexit 9\n')
+    assert not cards.gpus() and cards.problem() and cards.problem()
+    assert asked.read_text() == "-L\n"
 
 
 def test_wsl_has_nvidia_smi_off_the_path(install, tmp_path, monkeypatch):
