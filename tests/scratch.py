@@ -1,5 +1,6 @@
 """A scratch copy of the project, with an empty home and no terminal, to run real commands in."""
 
+import json
 import os
 import re
 import shutil
@@ -103,6 +104,10 @@ class Project:
         text, count = re.subn(pattern, replacement, (self.path / name).read_text())
         assert count, pattern
         (self.path / name).write_text(text)
+
+    def configure(self, **settings):
+        path = self.path / "asv.conf.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | settings))
 
     def only_toy(self):
         for name in ("paper", "complexity", "learning", "rivals"):

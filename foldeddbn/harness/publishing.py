@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +32,12 @@ def _commits_to_draw(conf: Any, measured: set[str], span: str | None) -> set[str
             f"There is nothing to draw: every cell in {conf.results_dir} failed, was skipped, or "
             "is from an earlier version of its benchmark. Measure again with `asv run`."
         )
+    has_git = not without_git(conf)
     repo = get_repo(conf)
     known = {commit for branch in conf.branches for commit in repo.get_branch_commits(branch)}
     known |= set(repo.get_tags().values())
     missing = sorted(commit[:8] for commit in measured - known)
-    if not without_git(conf) and revision.git("rev-parse", "--is-shallow-repository") == "true\n":
+    if has_git and revision.git("rev-parse", "--is-shallow-repository") == "true\n":
         message = (
             f"{SHALLOW}, and lacks {len(missing)} of the {len(measured)} commits that have "
             "results: run `git fetch --unshallow`, and publish again."
@@ -60,23 +60,6 @@ def _commits_to_draw(conf: Any, measured: set[str], span: str | None) -> set[str
     return measured & known
 
 
-def web_address(remote: str) -> str | None:
-    """Of a repository with this git address, without any user name or token in it."""
-    forms = (
-        r"(?:https?://(?:[^/]*@)?([^/]+)/|ssh://(?:[^/]*@)?([^/:]+)(?::\d+)?/|[\w.-]+@([^/:]+):)"
-    )
-    found = re.fullmatch(forms + r"([\w./~-]+?)(?:\.git)?/?", remote)
-    return f"https://{found[1] or found[2] or found[3]}/{found[4]}" if found else None
-
-
-def _link_commits(conf: Any) -> None:
-    remotes = sorted(revision.git("remote").split(), key=lambda name: name != "origin")
-    address = remotes and web_address(revision.git("remote", "get-url", remotes[0]).strip())
-    if address and conf.show_commit_url == "#":
-        conf.project_url = address
-        conf.show_commit_url = address + ("/commits/" if "bitbucket" in address else "/commit/")
-
-
 def _write_site(publish: Original, conf: Any, arguments: dict[str, Any]) -> str:
     """Returns a sentence about what the site holds."""
     from ..report import load_results
@@ -84,19 +67,18 @@ def _write_site(publish: Original, conf: Any, arguments: dict[str, Any]) -> str:
     from ..report.write import write_report
     from . import pruning, site_history, site_pages
 
-    results, html = Path(conf.results_dir), Path(conf.html_dir)
+    results = Path(conf.results_dir)
+    html = Path(conf.html_dir)
     frame = load_results(results)
     listed = index.read(results)
     frame = pruning.drawable(frame, listed)
-    if not without_git(conf):
-        _link_commits(conf)
     commits = _commits_to_draw(conf, set(frame["commit"]), arguments.get("range_spec"))
     frame = frame[frame["commit"].isin(commits)]
     with pruning.in_place_of_results(conf, frame, listed):
         publish(conf, **arguments)
         site = json.loads((html / "index.json").read_bytes())
         regressions = counted(site_history.rewrite(conf, site, frame), "regression")
-    site_pages.adapt(html, site, frame)
+    site_pages.adapt(html, site)
     write_report(results, html / "report", machine.describe()["machine"], site=True)
     return f"The site shows {counted(len(commits), 'commit')}, and lists {regressions}."
 

@@ -6,10 +6,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-import pandas as pd
-
-from ..report.names import names
-
 FIRST = ("paper.Gemm.", "paper.Epoch.track_overall", "paper.Epoch.", "paper.", "custom.")
 SWEEP = "paper.Gemm.track_seconds"
 BANNER = (
@@ -17,12 +13,6 @@ BANNER = (
     "Tables III and IV, and the paper's claims</a><br><small>Below is each benchmark's history. A "
     "tile stays blank until one machine has measured it at two commits.</small></p>"
 )
-READABLE_LEGEND = """
-    var system = $.asv.main_json.names[perm.machine + '/' + perm.setup];
-    delete labels.machine;
-    delete labels.setup;
-    labels[system] = different[system] = '';
-"""
 NOTHING_TO_DRAW = "$('#main-graph').text('This selection was never measured.')"
 EDITS = (  # to asv's front end: the file, a pattern in it, and what takes its place
     (
@@ -33,9 +23,8 @@ EDITS = (  # to asv's front end: the file, a pattern in it, and what takes its p
     ("index.html", r'<div id="summarygrid-display".*?>', rf"\g<0>{BANNER}"),
     # A tile opens the view that its benchmark names.
     ("summarygrid.js", r"""href="#' \+ bm\.name \+""", r"\g<0> (bm.view || '') +"),
-    # The side bar keeps the paper first, and a legend names a machine as the report does.
+    # The side bar keeps the paper first.
     ("graphdisplay.js", r"benchmark_keys\.sort\(\);", ""),
-    ("graphdisplay.js", r"var labels = obj_copy\(perm\);", rf"\g<0>{READABLE_LEGEND}"),
     # A link to a benchmark that the site has left out opens the front page.
     (
         "graphdisplay.js",
@@ -65,12 +54,9 @@ def _lead_with_the_paper(site: dict[str, Any]) -> None:
         sweep["view"] = "?" + urlencode(view, doseq=True)
 
 
-def adapt(html: Path, site: dict[str, Any], frame: pd.DataFrame) -> None:
+def adapt(html: Path, site: dict[str, Any]) -> None:
     """`site` is asv's index.json, and `frame` is what it draws."""
     _lead_with_the_paper(site)
-    systems = frame["machine"] + "/" + frame["setup"]
-    one_line_each = frame.assign(own=True)  # A line joins the project's results and the user's.
-    site["names"] = dict(zip(systems, names(one_line_each), strict=True))
     (html / "index.json").write_text(json.dumps(site))
     for name, pattern, replacement in EDITS:
         text = (html / name).read_text("utf-8")

@@ -17,11 +17,6 @@ from foldeddbn.report import load_results
 from scratch import PLAIN
 
 
-def configure(project, **settings):
-    path = project.path / "asv.conf.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
-
-
 @pytest.mark.skipif(len(load.cores()) < 2, reason="needs two cores")
 def test_two_setups_are_two_results_and_never_pool(project):
     for threads, scale in (("2", "1"), ("1", "2"), ("1", "2")):
@@ -41,7 +36,7 @@ def test_two_setups_are_two_results_and_never_pool(project):
 
 
 def test_a_matrix_of_variables_gives_a_result_for_each(project):
-    configure(project, matrix={"env_nobuild": {"TOY_SCALE": ["3", "5"]}})
+    project.configure(matrix={"env_nobuild": {"TOY_SCALE": ["3", "5"]}})
     project.asv("run", *PLAIN)
     found = {
         row.setup.split("-")[1]: round(row.value) for row in project.toy().loc["plain"].itertuples()
@@ -64,7 +59,7 @@ def test_a_matrix_of_requirements_runs_what_it_records(project, flags, tmp_path)
             wheel.writestr(f"{info}/RECORD", "")
     project.rewrite("pyproject.toml", r"(?s)\ndependencies = \[.*?\n\]", "\ndependencies = []")
     project.rewrite("benchmarks/toy.py", "foldeddbn.toy", "pace")
-    configure(project, matrix={"req": {"pace": ["3", "5"]}})
+    project.configure(matrix={"req": {"pace": ["3", "5"]}})
     offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path)}
     project.asv("run", *PLAIN, *flags, **offline)
     found = {

@@ -9,7 +9,6 @@ import pytest
 
 from benchmarks import paper
 from conftest import ROOT, served
-from foldeddbn.harness.publishing import web_address
 from foldeddbn.harness.site_pages import EDITS
 from foldeddbn.report import load_results
 from invented import epochs, every_state, record, sweep
@@ -57,7 +56,7 @@ def legend(page):
 def test_the_site_shows_the_paper_and_the_stored_values(project, page):
     (project.path / "benchmarks/toy.py").unlink()
     old, new = project.commit(3), project.commit(4)
-    project.run("git", "remote", "add", "origin", "https://name:token@example.org/lab/dbn.git")
+    project.configure(show_commit_url="https://example.org/lab/dbn/commit/")
     project.asv("run", "-b", "just-discover")
     every_state(project.path / "results", old, new)
     project.asv("publish")
@@ -132,11 +131,12 @@ def test_the_site_lists_only_the_real_regression_and_offers_only_what_was_measur
         page.click(".benchmark-container >> text=Figure 4")
         drawn(page, 4 * 17)
         assert page.evaluate("$('#main-graph').data('plot').getData()[0].data[1][0]") == 91
-        assert "<i>Slim</i>; commit-last; precision-float64" in legend(page)
+        assert "commit-last; machine-laptop; precision-float64" in legend(page)
+        assert page.evaluate("$.asv.main_json.machines.laptop.label") == "&lt;i&gt;Slim&lt;/i&gt;"
 
         page.goto(address + "#paper.Epoch.track_fp?machine=box")
         assert drawn(page, 4) == pytest.approx([5, 5, 6.5, 45])
-        assert legend(page) == ["box; network-mnist", "box; network-olivetti"]
+        assert legend(page) == ["network-mnist", "network-olivetti"]
         page.goto(address + "#paper.Epoch.track_fp?machine=laptop")
         page.wait_for_selector("text=This selection was never measured.")
         assert not page.is_visible("#error")
@@ -176,19 +176,6 @@ def test_publishing_never_deletes_another_folder(project):
     (project.path / "html/mine.html").touch()
     assert "would delete it" in project.asv("publish", expect=1)
     assert (project.path / "html/mine.html").exists()
-
-
-@pytest.mark.parametrize(
-    ("remote", "address"),
-    [
-        ("git@example.org:lab/dbn.git", "https://example.org/lab/dbn"),
-        ("ssh://git@example.org:2222/lab/dbn", "https://example.org/lab/dbn"),
-        ("https://example.org:8443/lab/dbn/", "https://example.org:8443/lab/dbn"),
-        ("/srv/dbn.git", None),
-    ],
-)
-def test_a_remote_gives_the_address_of_its_commits(remote, address):
-    assert web_address(remote) == address
 
 
 def test_a_run_prints_what_it_measured_and_report_shows_its_estimates(project):
