@@ -26,7 +26,7 @@ def _seconds(benchmark: Benchmark, gigaflop: float, cell: dict[str, Any]) -> flo
 
 
 def _sampling(seconds: float, budget: float) -> float:
-    """Three to seven samples are taken, as the budget allows."""
+    """Estimate the time of all samples, of which the budget allows three to seven."""
     return seconds * min(7, max(3, budget // seconds))
 
 
@@ -42,8 +42,13 @@ class Gemm(Benchmark):
     swept = "n"
 
     def cost(self, cell: dict[str, Any]) -> float:
+        from foldeddbn.measure.products import LONGEST
+        from foldeddbn.measure.sampling import BUDGET, LONG_BUDGET
+
         product = _seconds(self, 2 * cell["n"] ** 3 / 1e9, cell)
-        return 0.2 if product > 3 else 1.5 + 1.5 * product + _sampling(product, 8)
+        if product > LONGEST:  # This size will be skipped.
+            return 0.2
+        return BUDGET + 1.5 * product + _sampling(product, LONG_BUDGET)
 
 
 class FusedGemm(Benchmark):
@@ -76,8 +81,11 @@ class Epoch(Benchmark):
     measure = call("foldeddbn.measure.epochs:paper_epoch")
 
     def cost(self, cell: dict[str, Any]) -> float:
+        from foldeddbn.measure.epochs import OTHER_SECONDS, TABLE_SECONDS
+
         epoch = _seconds(self, 756 if cell["network"] == "mnist" else 4400, cell)
-        return 12 + 1.1 * _sampling(epoch, 80 if cell["precision"] == "float64" else 20)
+        budget = TABLE_SECONDS if cell["precision"] == "float64" else OTHER_SECONDS
+        return 12 + 1.1 * _sampling(epoch, budget)
 
 
 class Rbm(Benchmark):

@@ -34,7 +34,8 @@ OTHER_SHAPES = {  # the sizes, the batch and the rows, of noise
     "small": ((64, 200, 80, 16), 32, 48_000),
 }
 RECIPE_ROWS = 3840
-TIGHT, MOST_ROUNDS = 0.03, 25  # an interval's half-width over its median
+TIGHT = 0.03  # A contest ends once the closest times are known to this relative error.
+MOST_ROUNDS = 25
 
 
 @dataclass
@@ -70,7 +71,7 @@ def _still_running(series: dict[str, list[float]], options: Options) -> list[str
 
 def _skipped(backend: Backend) -> int:
     """This folder also runs against commits whose back ends keep no such count."""
-    return int(getattr(backend, "skipped_operations", int)())
+    return backend.skipped_operations() if hasattr(backend, "skipped_operations") else 0
 
 
 def take_turns(
@@ -109,17 +110,15 @@ def take_turns(
         if len(names) == len(turns):
             ceiling.take()
     result.facts = backend.describe()
-    result.notes = (
-        ceiling.notes()
-        | counts
-        | {
-            "skipped": skipped,
-            "skipped_flops": skipped_flops,
-            "flops": dict.fromkeys(turns, flops),
-            "set_up": {n: max(0, warm_up[n] - float(np.median(result.series[n]))) for n in turns},
-            "versions": {name: peer_version(name) for name in turns if name != "foldeddbn"},
-        }
-    )
+    result.notes = {
+        **ceiling.notes(),
+        **counts,
+        "skipped": skipped,
+        "skipped_flops": skipped_flops,
+        "flops": dict.fromkeys(turns, flops),
+        "set_up": {n: max(0, warm_up[n] - float(np.median(result.series[n]))) for n in turns},
+        "versions": {name: peer_version(name) for name in turns if name != "foldeddbn"},
+    }
     return result
 
 

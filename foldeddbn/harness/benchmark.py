@@ -99,8 +99,8 @@ def possible(cell: Cell) -> bool:
     return values.isdisjoint({"graph", "tf32"}) and not (library and "bfloat16" in values)
 
 
-def _require_as_asked(benchmark: Benchmark, cell: Cell, facts: Cell, options: Options) -> None:
-    """A result is filed under its cell and its setup, so both must be what ran."""
+def _refusal(benchmark: Benchmark, cell: Cell, facts: Cell, options: Options) -> CheckError | None:
+    """Return an error if what ran is not the cell and the setup that the result is filed under."""
     setup = json.loads(options.setup or "{}")
     asked = {name: setup.get(name) for name in ("usable_cores", "threads", "blas_threads")}
     if threads := benchmark.threads(cell):
@@ -109,30 +109,34 @@ def _require_as_asked(benchmark: Benchmark, cell: Cell, facts: Cell, options: Op
         asked["launched"] = cell.get("launch")
     for name, value in asked.items():
         if value is not None and facts.get(name, value) != value:
-            raise CheckError(
+            return CheckError(
                 f"This cell asked for {name} = {value} and got {facts[name]}, so its result is "
                 "refused. Something changed the cores or the threads after the run began."
             )
+    return None
+
+
+def _failure(error: Exception) -> sidecar.Note:
+    traceback.print_exception(error)
+    return {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
 
 
 def _note(
     benchmark: Benchmark, cell: Cell, outcome: Measurement | Exception, busy: float,
     options: Options,
 ) -> sidecar.Note:  # fmt: skip
+    """Describe how the cell's measurement went. `busy` is the cores that other work took."""
     if isinstance(outcome, UnavailableError):
         skip = {"status": "skipped", "reason": str(outcome), "facts": {}}
         return skip | {"late": True} if isinstance(outcome, Late) else skip
     from ..host import conditions
 
     note: sidecar.Note = {"measured_at": round(1000 * time.time()), "facts": conditions.facts()}
-    try:
-        if isinstance(outcome, Exception):
-            raise outcome
-        note["facts"] |= outcome.facts
-        _require_as_asked(benchmark, cell, note["facts"], options)
-    except Exception as error:
-        traceback.print_exception(error)
-        return note | {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
+    if isinstance(outcome, Exception):
+        return note | _failure(outcome)
+    note["facts"] |= outcome.facts
+    if refusal := _refusal(benchmark, cell, note["facts"], options):
+        return note | _failure(refusal)
     note |= {"status": "estimate" if options.quick else "measured", "busy_cores": busy}
     note |= outcome.notes
     note["warnings"] = conditions.warnings(note["facts"], note["busy_cores"])
@@ -196,7 +200,7 @@ def _tracker(name: str) -> Callable[..., Any]:
     def track(self: Benchmark, *values: Any) -> Any:
         shared = _shared(self, name, values)
         note = shared["note"]
-        samples = shared.get("series", {}).get(name)
+        samples = shared["series"].get(name)
         if note["status"] == "failed" or name in note.get("failed", {}):
             raise CheckError(note.get("reason") or note["failed"][name])
         return {"samples": samples, "number": 1} if samples else math.nan  # NaN is asv's skip

@@ -44,7 +44,9 @@ def _table(results: Any, benchmark: Any, details: bool = False) -> str:
             row.append(" to ".join(_amount(stats[end], unit) for end in ("ci_99_a", "ci_99_b")))
             row.append(" ".join(_amount(sample, unit) for sample in samples or ()))
         rows.append(row)
-    headers = [*benchmark["param_names"], "median"] + ["99% interval", "samples"] * details
+    headers = [*benchmark["param_names"], "median"]
+    if details:
+        headers += ["99% interval", "samples"]
     return tabulate(rows, headers, "plain", disable_numparse=True) if rows else ""
 
 
@@ -123,7 +125,7 @@ def summarise(measured: list[dict[str, Any]], samples: int) -> None:
         if item["note"]["status"] == "skipped":
             skips[item["note"]["reason"]].append(item["key"])
     for reason, keys in sorted(skips.items()):
-        count = f"{len(keys)} {'cells' if keys[1:] else 'cell'}"
+        count = "1 cell" if len(keys) == 1 else f"{len(keys)} cells"
         log.info("\n".join([f"Skipped {count}. {reason}", *_cell_names(keys)]))
     problems = set()
     for item in measured:

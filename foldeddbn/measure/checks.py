@@ -53,9 +53,9 @@ def _require_arithmetic(backend: Backend, product: Multiply, precision: str) -> 
     error = relative_error(backend.download(out)[::32], expected)
     found = next((name for name, limit in PRODUCT_ERROR.items() if error <= limit), "wrong")
     if found != precision:
+        remedy = " Unset NVIDIA_TF32_OVERRIDE." if "tf32" in (found, precision) else ""
         raise CheckError(
-            f"Products are {found} (relative error {error:.1e}), not {precision}."
-            + " Unset NVIDIA_TF32_OVERRIDE." * ("tf32" in (found, precision))
+            f"Products are {found} (relative error {error:.1e}), not {precision}.{remedy}"
         )
 
 

@@ -28,7 +28,8 @@ QUICK_ROWS = 1000  # of an epoch, for an estimate
 QUICK_SECONDS = 0.05  # a fast device takes more rows, or an epoch's start-up would be scaled up too
 SWEEP_ROWS = 2000
 RECIPE_ROWS = 12_800  # a hundred steps
-TABLE_SECONDS, OTHER_SECONDS = 80, 20  # for all samples of a cell
+TABLE_SECONDS = 80  # This is the budget for all samples of a row of Table III or IV.
+OTHER_SECONDS = 20  # This is the budget for all samples of any other cell.
 
 
 def time_epochs(

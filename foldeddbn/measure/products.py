@@ -12,7 +12,8 @@ from .checks import Multiply, check_backend, check_library, check_product
 from .options import Options
 from .sampling import Sampler, Watch, settle, take_in_turn, timed
 
-LONGEST, LONGEST_QUICK = 3.0, 0.3  # seconds for one product
+LONGEST = 3.0  # A size is skipped if one product would take more seconds than this.
+LONGEST_QUICK = 0.3  # A quick run has this limit instead.
 
 
 def _repeats(n: int) -> int:
