@@ -1,6 +1,7 @@
-"""A folded deep belief network, and the benchmarks that measure it.
+"""This package trains a folded deep belief network, and measures how fast it does so.
 
-Names load on first use: asv's plugin and `foldeddbn --help` must start without NumPy.
+Each name below is imported on first use, because asv's plugin and `foldeddbn --help` must start
+without NumPy.
 """
 
 import sys
@@ -29,7 +30,7 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
-# Pickles of release 0.1.0 look for their classes in these modules, and now find them here.
+# Pickles of release 0.1.0 look for their classes in these modules, so each is an alias of this one.
 for _pickled in ("inputs", "loop", "network", "recipes"):
     sys.modules[f"{__name__}.{_pickled}"] = sys.modules[__name__]
 

@@ -1,4 +1,4 @@
-"""Finds a network's columns in a table, by their names."""
+"""This module finds a network's input columns in a table by their names."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from .files import inert
 
 
 def spelling(name: str) -> str:
-    """A name as a CSV file of ours has it, so that `-80C` and `'-80C` are the same column."""
+    """Spell a name as our CSV files do, so that `-80C` and `'-80C` are the same column."""
     return inert(name.strip())
 
 
 def places(wanted: Sequence[str], names: Sequence[str]) -> list[list[int]]:
-    """For each wanted name, the columns of exactly that name, or else of it in any letter case."""
+    """Find the columns of each wanted name. Letter case is ignored if none matches exactly."""
     exact, any_case = defaultdict(list), defaultdict(list)
     for i, name in enumerate(map(spelling, names)):
         exact[name].append(i)
@@ -22,13 +22,13 @@ def places(wanted: Sequence[str], names: Sequence[str]) -> list[list[int]]:
 
 
 def match(columns: Sequence[str], names: Sequence[str], remedy: str) -> list[int]:
-    """Where each of a network's `columns` is among a table's `names`."""
+    """Return the position of each of a network's `columns` among a table's `names`."""
     found = places(columns, names)
     if missing := [column for column, own in zip(columns, found, strict=True) if not own]:
         raise UserError(f"The data lacks the model's columns {', '.join(missing[:9])}: {remedy}.")
     in_order = sorted({i for own in found for i in own})
     if [spelling(names[i]) for i in in_order] == list(map(spelling, columns)):
-        return in_order  # names may repeat, as long as they keep their order
+        return in_order  # Names may repeat, as long as they keep their order.
     if len(in_order) != len(columns) or any(len(own) > 1 for own in found):
-        raise UserError(f"The data's column names do not tell the model's columns apart: {remedy}.")
+        raise UserError(f"The data's column names repeat or match ambiguously: {remedy}.")
     return [own[0] for own in found]

@@ -1,15 +1,15 @@
-"""Errors with a message for the user. The command line prints them without a traceback."""
+"""These errors have a message for the user, which the command line prints without a traceback."""
 
 from collections.abc import Collection
 from numbers import Integral
 
 
 class UserError(ValueError):
-    """Bad input or settings."""
+    """The user's input or settings cannot be used."""
 
 
 class DivergenceError(UserError):
-    """Training blew up."""
+    """Training diverged, or the network collapsed to answering the mean row."""
 
     def __init__(self, stage: str, epoch: int) -> None:
         super().__init__(stage, epoch)
@@ -34,8 +34,9 @@ def require_count(name: str, value: object, least: int = 1) -> None:
 
 
 def require_memory(what: str, needed: float, free: float | None = None) -> None:
-    """Refuse `needed` bytes if they exceed `free`, by default what this process has left."""
-    if free is None and needed < 2**20:  # asking would cost more than small work does
+    """Raise an error if `needed` bytes exceed `free`, which defaults to the free memory."""
+    # Looking up the free memory would take longer than work this small.
+    if free is None and needed < 2**20:
         return
     from .memory import free_memory
 

@@ -1,4 +1,4 @@
-"""The folded DBN as a scikit-learn transformer. It needs the sklearn extra."""
+"""This module offers the network as a scikit-learn transformer. It needs the sklearn extra."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,14 +21,15 @@ ONLINE_RATE = 1e-3
 
 
 class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """A pre-trained, tied-weight autoencoder. The last of `layers` is the number of codes.
+    """This transformer is an autoencoder with tied weights, which it pre-trains and fine-tunes.
 
-    The other parameters are the options of `foldeddbn train`, and None chooses by the data's size.
-    With `any_units`, `transform` and `partial_fit` accept rows that look to be in other units.
-    `fit` sets `network_`, `errors_` and `held_out_errors_`.
+    The last of `layers` is the number of codes. The other parameters are the options of `foldeddbn
+    train`, and one that is None is chosen by the size of the data. With `any_units`, `transform`
+    and `partial_fit` accept rows that seem to be in other units. `fit` sets `network_`, `errors_`
+    and `held_out_errors_`.
     """
 
-    any_units = False  # for a pickle that does not hold it
+    any_units = False  # Pickles of release 0.1.0 lack this attribute.
 
     def __init__(
         self,
@@ -73,7 +74,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return Settings(**parameters)
 
     def _checked(self, X: ArrayLike, reset: bool = False) -> Array:
-        require_unmasked(X)  # scikit-learn would drop the mask
+        require_unmasked(X)  # scikit-learn would drop the mask.
         types = [np.float64, np.float32, np.uint8]
         return dense(
             validate_data(self, X, reset=reset, dtype=types, accept_sparse="csr", order="C")
@@ -99,7 +100,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self._fit(X, self._settings())
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
-        """One epoch on `X` at a constant rate. A first call also scales and pre-trains."""
+        """Train one epoch on `X` at a constant rate. A first call also scales and pre-trains."""
         settings = replace(self._settings(), learning_rate=self.learning_rate or ONLINE_RATE)
         if not hasattr(self, "network_"):
             self._fit(X, replace(settings, epochs=0, holdout=0))
@@ -117,7 +118,7 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self.network_.rows(self._checked(X), self.any_units)
 
     def _backend(self, rows: Rows) -> Backend:
-        """float64 in, float64 arithmetic, as elsewhere in scikit-learn."""
+        """Open a back end that computes in float64 for float64 input, as scikit-learn does."""
         return open_backend(self.device, "float64" if rows.values.dtype == "f8" else "float32")
 
     def transform(self, X: ArrayLike) -> Array:
@@ -125,17 +126,17 @@ class FoldedDBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self.network_.apply(rows, range(self.network_.depth), self._backend(rows))
 
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """Reconstructions in the units of the training data."""
+        """Return the reconstructions of the codes `X`, in the units of the training data."""
         check_is_fitted(self, "network_")
         require_unmasked(X)
         return self.network_.decode(check_array(X), self.device)
 
     def score_samples(self, X: ArrayLike) -> Array:
-        """Minus each row's reconstruction error: the lower, the more unusual the row."""
+        """Return minus each row's reconstruction error, so that unusual rows score lower."""
         check_is_fitted(self, "network_")
         rows = self.network_.finite_rows(self._checked(X))
         return -self.network_.row_errors_on(rows, self._backend(rows))
 
     def score(self, X: ArrayLike, y: object = None) -> float:
-        """Minus the reconstruction error, so that higher is better."""
+        """Return minus the mean reconstruction error, so that higher is better."""
         return float(self.score_samples(X).mean())

@@ -1,4 +1,4 @@
-"""Reading and writing files so that nothing is lost, and every failure names its file."""
+"""These helpers read and write files so that nothing is lost and every failure names its file."""
 
 import os
 import re
@@ -12,16 +12,17 @@ from pathlib import Path
 
 from .errors import UserError
 
-FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+(e[-+]?\d+)?$)")  # its start, in a spreadsheet
+# A spreadsheet takes a cell that begins like this for a formula.
+FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+(e[-+]?\d+)?$)")
 
 
 def inert(cell: str) -> str:
-    """Text for a CSV file, which a spreadsheet will not run."""
+    """Escape a cell of a CSV file, so that a spreadsheet will not run it as a formula."""
     return f"'{cell}" if FORMULA.match(cell) else cell
 
 
 def _is_abandoned(draft: Path) -> bool:
-    """Whether the process that began a draft has ended. A younger one may have its number now."""
+    """Say whether the process that began a draft has ended, even if its id has been reused."""
     import psutil
 
     try:
@@ -38,19 +39,21 @@ def replacing(path: Path) -> Iterator[Path]:
     The file keeps its permissions. Drafts of it that a killed process left behind are removed.
     """
     target = path.resolve()
-    prefix = f".{zlib.crc32(os.fsencode(target.name)):08x}"  # the name itself may be too long
+    # The file's own name may be too long to take a suffix, so a checksum replaces it.
+    prefix = f".{zlib.crc32(os.fsencode(target.name)):08x}"
     draft = target.with_name(f"{prefix}.{os.getpid()}.{uuid.uuid4().hex[:12]}.partial")
     try:
         for earlier in target.parent.glob(f"{prefix}.*.*.partial"):
-            with suppress(OSError):  # it has just been renamed, or it belongs to another user
+            # The draft may have just been renamed, or belong to another user.
+            with suppress(OSError):
                 if _is_abandoned(earlier):
                     earlier.unlink()
         if target.exists():
-            draft.touch(0o600)  # the target may be private
+            draft.touch(0o600)  # The target may be private.
         yield draft
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
-        with suppress(OSError):  # the file is new, or its file system has no permissions
+        with suppress(OSError):  # The file may be new, or its file system may have no permissions.
             shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
@@ -74,7 +77,7 @@ def require_writable(path: Path, *inputs: Path) -> None:
 
 @contextmanager
 def reading(path: Path | str, kind: str) -> Iterator[None]:
-    """Parsers fail in many ways on a damaged file. Turn them all into one message that names it."""
+    """Turn any error that a parser raises on a damaged file into a message that names the file."""
     try:
         yield
     except UserError as error:

@@ -1,4 +1,4 @@
-"""Data as the network sees it: checked rows, and the scaling applied a batch at a time."""
+"""This module checks a user's data, and holds it as rows that are scaled a batch at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ TO_ACCEPT = "To encode the rows as they are, pass --any-units, or any_units=True
 class Scaling:
     """The network sees `(x - offset) / span`, column by column."""
 
-    __module__ = "foldeddbn"  # the path that a pickle stores
+    __module__ = "foldeddbn"  # Pickles store this path, so the class can move.
 
     offset: Array
     span: Array
-    limits: Array | None = None  # from the training data, for `units.py`
+    limits: Array | None = None  # `units.py` checks new data against these.
 
 
 @lru_cache(16)
@@ -33,13 +33,13 @@ def _from_zero(span: float, width: int) -> Scaling:
 
 
 def looks_binary(X: Array) -> bool:
-    """Whether half of the rows that are not blank, or more, stay within 0 and 1."""
+    """Say whether at least half of the rows that are not blank have no value above 1."""
     tops = np.asarray(X[:: len(X) // 500 + 1]).max(axis=1)
     return bool(2 * np.count_nonzero(tops > 1) <= np.count_nonzero(tops > 0))
 
 
 def assumed_scaling(X: Array, trained_on_pixels: bool = False) -> Scaling:
-    """The scaling for a network that stores none: pixels are divided by 255, and nothing else is.
+    """Return the scaling for a network that stores none, which divides only pixels by 255.
 
     Bytes are pixels unless they look like a binary matrix. A network that was trained on pixels
     also takes dark bytes for pixels, and whole numbers of any other type.
@@ -53,7 +53,7 @@ def assumed_scaling(X: Array, trained_on_pixels: bool = False) -> Scaling:
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows `index` of `values`, which is never copied whole and may be memory-mapped."""
+    """`index` selects rows of `values`, which is never copied whole and may be memory-mapped."""
 
     values: Array
     scaling: Scaling
@@ -71,11 +71,11 @@ class Rows:
         return Rows(self.values, self.scaling, self.index[which])
 
     def sample(self, count: int) -> "Rows":
-        """At most `count` rows, evenly spaced."""
+        """Take at most `count` rows, evenly spaced."""
         return self.take(slice(None, None, len(self) // count + 1))
 
     def chunks(self) -> Iterator["Rows"]:
-        """All rows, in parts that are small enough to copy."""
+        """Yield all rows, in parts that are small enough to copy."""
         step = max(1, CHUNK_NUMBERS // self.values.shape[1])
         return (self.take(slice(start, start + step)) for start in range(0, len(self), step))
 
@@ -89,13 +89,13 @@ class Rows:
         return np.sum([chunk.scaled().sum(axis=0) for chunk in self.chunks()], axis=0) / len(self)
 
     def spread(self, centre: Array) -> float:
-        """The error of a model that answers `centre` for every row."""
+        """Return the error of a model that answers `centre` for every row."""
         squares = (((chunk.scaled() - centre) ** 2).sum() for chunk in self.chunks())
         return float(sum(squares) / len(self))
 
 
 def names_of(data: Any) -> tuple[str, ...]:
-    """A DataFrame's column names, if all of them are text. Other data has none."""
+    """Return a DataFrame's column names if all of them are text, and otherwise no names."""
     names = tuple(data.columns) if hasattr(data, "iloc") and data.ndim == 2 else ()
     return names if all(isinstance(name, str) for name in names) else ()
 
@@ -109,7 +109,7 @@ def require_unmasked(data: Any) -> None:
 
 
 def _from_frame(frame: Any) -> Array:
-    """A DataFrame's numbers. Its columns may be of several types, and nullable."""
+    """Return a DataFrame's numbers. Its columns may be nullable and of several types."""
     frame = frame.infer_objects()
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biuf":
@@ -148,7 +148,7 @@ def as_matrix(data: ArrayLike, width: int | None = None) -> Array:
 
 
 def require_finite(X: Array) -> tuple[float, float]:
-    """The least and greatest value, if there is no NaN or infinity."""
+    """Refuse NaN and infinity, and return the least and the greatest value."""
     low, high = float(X.min()), float(X.max())
     if not (np.isfinite(low) and np.isfinite(high)):
         row = int(np.argmin(np.isfinite(X.min(axis=1)) & np.isfinite(X.max(axis=1))))
@@ -163,9 +163,10 @@ def require_finite(X: Array) -> tuple[float, float]:
 def as_rows(
     data: ArrayLike, width: int, scaling: Scaling | None, bounded: bool, pixels: bool = False
 ) -> Rows:
-    """Check `data`. Without a scaling, `bounded` data must be in [0, 1] or be pixels.
+    """Check `data`, and return its rows.
 
-    `pixels` says that the network was trained on them.
+    If there is no scaling and `bounded` is set, the data must lie in [0, 1] or be pixels. `pixels`
+    says that the network was trained on pixels.
     """
     X = as_matrix(data, width)
     low, high = (0.0, 1.0) if X.dtype == np.uint8 else require_finite(X)

@@ -1,7 +1,7 @@
-"""Whether new data is in the units that a network was trained on.
+"""This module checks that new data is in the units that a network was trained on.
 
-These checks only ever refuse. They change no value, so a row's code does not depend on the other
-rows. They do not guard the reconstruction errors, whose purpose is to find unusual rows.
+A check can refuse the data but changes no value, so a row's code does not depend on the other rows.
+Reconstruction errors are computed without these checks, as their purpose is to find unusual rows.
 """
 
 import numpy as np
@@ -9,17 +9,21 @@ import numpy as np
 from .errors import UserError
 from .rows import TO_ACCEPT, Array, Rows, Scaling, looks_binary
 
-# A few rows may all be as rare as the training data's extremes. This many rows would not be.
+# A few rows may all be as extreme as the training data's rarest, but this many are unlikely to be.
 MANY = 20
-OVERFLOW = 1e30  # a scaled value, beyond which float32 sums may become infinite
+OVERFLOW = 1e30  # Beyond this scaled value, float32 sums may become infinite.
 
 
 def oddness(x: Array, scaling: Scaling) -> Array:
-    """Three numbers for each row, which other units make grow: how far out it reaches, how small
-    all of it is, and how small it is in a column that usually keeps away from zero."""
+    """Return three numbers for each row, of which one grows if the row is in other units.
+
+    The reach is the row's largest scaled value. The smallness is large if all of the row's values
+    are near zero. The shrinkage is large if the row is near zero in a column that usually is not.
+    """
     offset, span = scaling.offset, abs(scaling.span)
     if len(span) > 2 and (offset == offset[0]).all() and (span == span[0]).all():
-        x = np.stack([x.min(axis=1), x.max(axis=1)], axis=1)  # on one scale, these say it all
+        # All columns share one scale, so only a row's least and greatest values matter.
+        x = np.stack([x.min(axis=1), x.max(axis=1)], axis=1)
         offset, span = offset[:2], span[:2]
     x = x.astype("f8")
     away = abs(offset) > 2 * span
@@ -27,13 +31,16 @@ def oddness(x: Array, scaling: Scaling) -> Array:
         reach = (abs(x - offset) / span).max(axis=1)
         smallness = 1 / (abs(x) / span).max(axis=1)
         shrinkage = abs(offset[away] / x[:, away])
-    smallness[np.isinf(smallness)] = 0  # zero is zero in any unit
+    smallness[np.isinf(smallness)] = 0  # Zero is zero in any unit.
     shrinkage[np.isinf(shrinkage)] = 0
     return np.stack([reach, smallness, shrinkage.max(axis=1, initial=0)], axis=1)
 
 
 def limits_from(training_oddness: Array) -> Array:
-    """(2, 3): the oddness beyond which a row is far out, among few rows and among MANY."""
+    """Return the oddness beyond which a row counts as far out, as an array of shape (2, 3).
+
+    The first line of limits applies to fewer than MANY rows, and the second to MANY or more.
+    """
     limits = np.full((2, 3), np.inf)
     for i, values in enumerate(training_oddness.T):
         if values.any():
@@ -55,7 +62,7 @@ def require_same_units(rows: Rows, gaussian: bool, any_units: bool) -> None:
     """Refuse the rows if one would overflow or, unless `any_units`, if most are far out."""
     scaling = rows.scaling
     limits = scaling.limits
-    if limits is None:  # the training data is unknown, so only the plainest cases are caught
+    if limits is None:  # The training data is unknown, so only the plainest cases are caught.
         reach = 300 if gaussian else 10
         limits = np.array([[reach, np.inf, np.inf], [reach, 100, np.inf]])
     found = np.concatenate([oddness(chunk.raw(), scaling) for chunk in rows.chunks()])

@@ -1,4 +1,4 @@
-"""In a forked pool, beside other threads, read-only, within a memory limit, and on any BLAS."""
+"""The library works after a fork, among threads, read-only, in limited memory and on any BLAS."""
 
 import os
 import subprocess
@@ -55,7 +55,7 @@ def test_python_threads_train_side_by_side_with_every_core(launch):
 @pytest.mark.skipif(not blas.facts() or threads.usable_cores() < 2, reason="needs two threads")
 def test_the_library_is_told_our_count_and_gets_its_own_back(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    with threadpool_limits(1, "blas"):  # as BLIS starts
+    with threadpool_limits(1, "blas"):  # BLIS starts with one thread.
         facts = open_backend(launch="plain", threads=2).describe()
         assert (facts["threads"], facts["blas_threads"]) == (2, 2)
         assert blas._libraries()[0].num_threads == 1

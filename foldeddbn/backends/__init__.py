@@ -1,4 +1,4 @@
-"""Where the arithmetic happens. Nothing outside this package asks which device it is on."""
+"""A back end does the arithmetic on one device. No other package asks which device it is on."""
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -22,7 +22,10 @@ def open_backend(
     device: str = "cpu", dtype: DTypeLike = "float32", launch: str | None = None,
     team: Team = SOLO, threads: int | None = None,
 ) -> Backend:  # fmt: skip
-    """Without a `launch`, the fastest that the device has. `threads` are the CPU's."""
+    """Open a device's back end.
+
+    Without `launch` it runs in the device's fastest mode. `threads` applies only to the CPU.
+    """
     precision = dtype if isinstance(dtype, str) else np.dtype(dtype).name
     require_choice("device", device, PRECISIONS)
     require_choice(f"dtype on the {device.upper()}", precision, PRECISIONS[device])

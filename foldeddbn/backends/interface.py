@@ -1,4 +1,4 @@
-"""What the core asks of a device."""
+"""Every back end implements these classes, and the core uses nothing else of a device."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -10,11 +10,11 @@ import numpy as np
 from ..rows import Array, Rows
 from .team import Action, Team
 
-Matrix = Any  # Two-dimensional and on the device. It has `.shape`, `.T` and slices of rows.
+Matrix = Any  # A matrix lies on the device, and has `.shape`, `.T` and slices of rows.
 
 
 class Product(NamedTuple):
-    """`factor * a @ b`, not yet computed."""
+    """This describes the product `factor * a @ b`, which has not been computed yet."""
 
     a: Matrix
     b: Matrix
@@ -22,7 +22,7 @@ class Product(NamedTuple):
 
 
 class Clock(ABC):
-    """Times work where it runs, not where it is launched."""
+    """A clock times work on the device that runs it, and not on the host that launches it."""
 
     @abstractmethod
     def mark(self) -> None: ...
@@ -33,13 +33,16 @@ class Clock(ABC):
 
 
 class Feed(ABC):
-    """Brings batches of rows, and each step's row of the plan, to the device."""
+    """A feed brings batches of rows, and each step's row of the plan, to the device."""
 
-    plan_row: Any  # the current step's
+    plan_row: Any  # The feed keeps the current step's row of the plan here.
 
     @abstractmethod
     def steps(self, order: Array, plan: Array) -> Iterator[int]:
-        """Step `i` takes the rows `order[START:STOP]`, and must call `gather` once, first."""
+        """Yield each step's number. A step must first call `gather`, exactly once.
+
+        Its rows are `order[START:STOP]`, where START and STOP come from its row of the plan.
+        """
 
     @abstractmethod
     def gather(self, out: Matrix) -> None:
@@ -50,11 +53,12 @@ class Backend(ABC):
     """Every operation writes into a given buffer, and may return before the work is done."""
 
     precision: str
-    library_precision: str  # that of `library_product`
+    library_precision: str  # `library_product` computes in this precision.
     dtype: np.dtype[Any]
     team: Team
     marks_cost_time: bool = False
-    steps_ride_on_products: bool = False  # whether `momentum` and `adam` take a Product as `g`
+    # If true, `momentum` and `adam` accept a Product as `g`, and fuse the update into it.
+    steps_ride_on_products: bool = False
 
     def __init__(self, precision: str, team: Team) -> None:
         self.precision = self.library_precision = precision
@@ -69,7 +73,10 @@ class Backend(ABC):
         """Fill a whole matrix that `zeros` or `upload` made."""
 
     def upload(self, host: Array, copy: bool = True) -> Matrix:
-        """A vector becomes one row. Without `copy` the result may share memory with `host`."""
+        """Put an array on the device, where a vector becomes one row.
+
+        Without `copy`, the result may share memory with `host`.
+        """
         out = self.zeros(*np.atleast_2d(host).shape)
         self.write(host, out)
         return out
@@ -79,91 +86,98 @@ class Backend(ABC):
 
     @abstractmethod
     def require(self, what: str, numbers: int) -> None:
-        """Refuse at once if this many numbers do not fit."""
+        """Raise an error at once if this many numbers do not fit in the device's memory."""
 
     @abstractmethod
     def feed(self, rows: Rows, batch: int, reused: bool) -> Feed:
-        """`reused` rows are worth keeping on the device, if they fit."""
+        """Make a feed of the rows. If they are `reused`, it may keep them all on the device."""
 
     @abstractmethod
     def clock(self) -> Clock: ...
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """The hardware and libraries that are really in use."""
+        """Describe the hardware and the libraries that are really in use."""
 
     @abstractmethod
     def working(self) -> AbstractContextManager[Any]:
-        """The operations below, except `library_product`, run inside this context."""
+        """Return the context in which every operation below, except `library_product`, must run."""
 
     @abstractmethod
     def using_library(self) -> AbstractContextManager[Any]:
-        """`library_product` runs inside this context, on as many threads as the rest."""
+        """Return the context for `library_product`, which gives it the back end's threads."""
 
     @abstractmethod
     def library_product(self, a: Matrix, b: Matrix, out: Matrix) -> None:
-        """`out = a @ b` as one call of the BLAS library."""
+        """Compute `out = a @ b` with one call of the BLAS library."""
 
     def peak_flops(self) -> float | None:
-        """Measures the rate of bare multiply-adds, where that can be done."""
+        """Measure the rate of bare multiply-adds, or return None where that cannot be done."""
         return None
 
     def skipped_operations(self) -> int:
-        """How many operations its products have left out so far, because an operand was zero."""
+        """Count the operations that products have left out so far because an operand was zero."""
         return 0
 
     @abstractmethod
     def product(self, a: Matrix, b: Matrix, out: Matrix, alpha: float, beta: float) -> None:
-        """`out = alpha * a @ b + beta * out`"""
+        """Compute `out = alpha * a @ b + beta * out`."""
 
     @abstractmethod
     def layer(
         self, a: Matrix, w: Matrix, bias: Matrix, out: Matrix, logistic: bool, sign: int = 1
     ) -> None:
-        """`out = sign * f(a @ w + bias)`, where `f` is the logistic function or the identity."""
+        """Compute `out = sign * f(a @ w + bias)`, where `f` is logistic or else the identity."""
 
     @abstractmethod
     def back(self, d: Matrix, w: Matrix, a: Matrix, out: Matrix, logistic: bool) -> None:
-        """`out = d @ w`, times `a * (1 - a)` if `logistic`."""
+        """Compute `out = d @ w`, times `a * (1 - a)` if `logistic`."""
 
     @abstractmethod
     def residual(self, x: Matrix, y: Matrix, out: Matrix, slope: bool) -> None:
-        """`out = x - y`, times `y * (1 - y)` if `slope`. Adds `(x - y) ** 2` to the error."""
+        """Compute `out = x - y`, times `y * (1 - y)` if `slope`.
+
+        The sum of `(x - y) ** 2` is added to the error that `take_error` returns.
+        """
 
     @abstractmethod
     def take_error(self) -> float:
-        """The sum of squares since the last call. Waits for the device."""
+        """Wait for the device, and return the squared error summed since the last call."""
 
     @abstractmethod
     def sample(self, mean: Matrix, out: Matrix, logistic: bool, plan_row: Any, first: int) -> None:
-        """Bernoulli or unit Gaussian draws: a hash of KEY and the row, counted from `first`."""
+        """Draw samples with this mean, which are Bernoulli if `logistic` and else unit Gaussian.
+
+        Each draw is a hash of the plan's KEY and the element's place, with rows counted from
+        `first`.
+        """
 
     @abstractmethod
     def momentum(self, w: Matrix, g: Matrix, v: Matrix, decay: float, plan_row: Any) -> None:
-        """`v = MOMENTUM * v + RATE * (g - decay * w)`, then `w += v`."""
+        """Compute `v = MOMENTUM * v + RATE * (g - decay * w)`, and then `w += v`."""
 
     @abstractmethod
     def adam(
         self, w: Matrix, g: Matrix, m: Matrix, v: Matrix,
         decay: float, beta2: float, epsilon: float, plan_row: Any,
     ) -> None:  # fmt: skip
-        """The elementwise half of `optimizers.Adam`, which has the formula."""
+        """Update `m`, `v` and `w` in place, by the formulas in `core.optimizers.Adam`."""
 
     def start_sum(self, matrix: Matrix) -> Action:
         return self.team.start_sum(matrix)
 
     def record(self, step: Action) -> Action:
-        """`step`, made cheap to repeat. It may neither allocate nor wait for the device."""
+        """Make `step` cheap to repeat. It may neither allocate memory nor wait for the device."""
         return step
 
     def stop_recording(self, fault: str) -> bool:
-        """Run even recorded steps plainly from here on. Returns whether that changes anything."""
+        """Turn off the replay of recorded steps because of `fault`, and say whether it was on."""
         return False
 
     def lane(self, number: int) -> AbstractContextManager[Any]:
-        """Until `join`, work in different lanes may run side by side."""
+        """Enter a lane, which is a queue of work. Different lanes may overlap until `join`."""
         return nullcontext()
 
     def join(self) -> None:
-        """Later work waits for all lanes."""
+        """Make all later work wait for every lane."""
         return

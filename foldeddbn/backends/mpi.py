@@ -1,4 +1,4 @@
-"""A team of MPI ranks. Importing this module starts MPI."""
+"""This module makes a team of MPI ranks. Importing it starts MPI."""
 
 import time
 from typing import Any
@@ -24,7 +24,8 @@ class MpiTeam(Team):
         self.host = MPI.Get_processor_name()
         self.rank, self.size = self.world.rank, self.world.size
         self.local_rank, self.local_size = local.Get_rank(), local.Get_size()
-        cores = set(getattr(psutil.Process(), "cpu_affinity", lambda: [0])())  # macOS has none
+        # psutil has no `cpu_affinity` on macOS.
+        cores = set(getattr(psutil.Process(), "cpu_affinity", lambda: [0])())
         self.sharing_cores = sum(bool(cores & theirs) for theirs in local.allgather(cores))
         self.failures = self.world.Dup()
         self.pending: list[MPI.Request] = []
@@ -39,7 +40,7 @@ class MpiTeam(Team):
         while not everyone.Test():
             if time.monotonic() > deadline:
                 announce()
-                time.sleep(0.2)  # lets the launcher pass the message on
+                time.sleep(0.2)  # The launcher needs time to pass the message on.
                 self.world.Abort(1)
             time.sleep(0.01)
         if self.rank == 0:
@@ -49,7 +50,7 @@ class MpiTeam(Team):
         began = time.perf_counter()
         request = self.world.Iallreduce(MPI.IN_PLACE, array)
         self.pending = [*filter(None, self.pending), request]
-        MPI.Request.Testall(self.pending)  # many MPI libraries only make progress inside a call
+        MPI.Request.Testall(self.pending)  # Many MPI libraries only make progress inside a call.
         self.seconds += time.perf_counter() - began
 
         def wait() -> None:

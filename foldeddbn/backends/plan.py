@@ -1,4 +1,4 @@
-"""An epoch's plan: a row for each step, with whatever changes from step to step.
+"""An epoch's plan has one row for each step, which holds whatever changes from step to step.
 
 A recorded step freezes the host's scalars, so kernels read these numbers from the plan.
 """
@@ -10,7 +10,7 @@ import numpy as np
 from ..rows import Array
 
 COLUMNS = 5
-START, STOP, RATE, MOMENTUM, KEY = range(COLUMNS)  # KEY seeds the step's random numbers
+START, STOP, RATE, MOMENTUM, KEY = range(COLUMNS)  # KEY seeds the step's random numbers.
 
 
 def batch_sizes(rows: int, batch: int) -> list[int]:

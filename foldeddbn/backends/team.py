@@ -1,4 +1,4 @@
-"""The processes, or ranks, that train one network together."""
+"""A team is the processes, or ranks, that train one network together."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,20 +9,20 @@ Action = Callable[[], None]
 
 
 class Team:
-    """The processes that share each batch: here, one. `mpi.py` has the other kind."""
+    """This team has a single process. Its subclass in `mpi.py` shares each batch among several."""
 
     host = ""
     rank = local_rank = 0
-    size = local_size = 1  # "local" means on this host
-    sharing_cores = 1  # how many of them may run on the same cores as this one
-    seconds = 0.0  # spent on communication so far
+    size = local_size = 1  # "Local" means on this host.
+    sharing_cores = 1  # This many processes, including this one, may run on its cores.
+    seconds = 0.0  # The process has spent this long on communication so far.
 
     def share(self, rows: int) -> slice:
-        """This process's part of `rows` rows."""
+        """Return this process's part of `rows` rows."""
         return slice(rows * self.rank // self.size, rows * (self.rank + 1) // self.size)
 
     def gather(self, value: Any) -> list[Any]:
-        """Every process's `value`, in rank order."""
+        """Return every process's `value`, in the order of the ranks."""
         return [value]
 
     def fail(self, announce: Action) -> None:
@@ -30,7 +30,7 @@ class Team:
         announce()
 
     def start_sum(self, array: Array) -> Action:
-        """Begin to sum `array` over the team, in place. The result waits for the end."""
+        """Begin to sum `array` over the team in place, and return a function that waits for it."""
         return lambda: None
 
 

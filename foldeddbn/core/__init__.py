@@ -1,1 +1,1 @@
-"""The folded DBN: pre-training in `rbm`, and the paper's Algorithm I in `finetuning`."""
+"""This package holds the mathematics. Start at `rbm.py` and `finetuning.py`."""

@@ -1,5 +1,5 @@
-"""Fine-tuning, the paper's Algorithm I: forward propagation (FP), back-propagation (BP) and the
-weight update (WU).
+"""This module fine-tunes a network by the paper's Algorithm I. Each step consists of forward
+propagation (FP), back-propagation (BP) and the weight update (WU).
 
 For a batch of m rows, a[i] enters layer i and d[i] is the delta at its output. W[k] serves layer k
 of the encoder and, transposed, layer j = 2K-1-k of the decoder. Its operands lie stacked:
@@ -31,7 +31,7 @@ from .recipes import Recipe
 from .trainer import Run, Trainer
 
 CONVERGED = 1e-8
-DOUBT = 0.08  # A sample's error may be off by this share.
+DOUBT = 0.08  # The error on a sample of rows may be off by this fraction.
 
 
 class FineTuner(Trainer):
@@ -60,7 +60,7 @@ class FineTuner(Trainer):
         self.output = backend.zeros(m, net.sizes[0])  # (m, n_0)
 
     def phases(self, share: slice) -> Sequence[Action]:
-        # The steps hold these and not `self`, so a dropped trainer frees its memory at once.
+        # The closures do not refer to `self`, so a dropped trainer frees its memory at once.
         backend, feed, optimizer = self.backend, self.feed, self.optimizer
         net = self.start.network
         layers = 2 * net.depth
@@ -80,7 +80,8 @@ class FineTuner(Trainer):
             factors = [(x[sides], y[sides]) for x, y in zip(self.left, self.right, strict=True)]
         else:
             factors = list(zip(a[:-1], d, strict=True))
-        factors += [(self.ones[:m], delta) for delta in d]  # a bias gains its delta's column sums
+        # A bias gains the column sums of its delta.
+        factors += [(self.ones[:m], delta) for delta in d]
 
         def forward_propagation() -> None:
             feed.gather(a[0])
@@ -96,7 +97,7 @@ class FineTuner(Trainer):
                 backend.back(d[i], w[i].T, a[i], d[i - 1], net.logistic(i - 1))
 
         def weight_update() -> None:
-            # With the paper's SGD: parameter += rate * left.T @ right, for each pair of factors
+            # The paper's SGD adds rate * left.T @ right to each parameter.
             optimizer.step(factors, feed.plan_row)
 
         return forward_propagation, back_propagation, weight_update
@@ -121,9 +122,10 @@ class FineTuner(Trainer):
     def _ruinous_error(
         self, origin: Network, final: Network, rows: Rows, doubt: float = 0
     ) -> float | None:
-        """The error that marks a blow-up, or a collapse to the mean row, if `final` is past it.
+        """Return the limit that the error of `final` exceeds, or None if that network is sound.
 
-        With `doubt`, an error that comes within that share of a limit counts as past it.
+        The limit marks a network that has diverged from `origin`, or has collapsed to answering the
+        mean row. An error within the fraction `doubt` of the limit counts as exceeding it.
         """
         mean_row_error = rows.spread(rows.mean())
         after = final.error_on(rows, self.backend)
@@ -136,10 +138,13 @@ class FineTuner(Trainer):
         return limit if after > (1 - doubt) * limit else None
 
     def result(self, origin: Network) -> Run:
-        """The final snapshot. A ruined network's error stays finite, so it has to be looked for."""
+        """Return the final snapshot, or raise DivergenceError if training has ruined the network.
+
+        A ruined network's error can stay finite, so the check in each epoch does not catch it.
+        """
         run = self.snapshot()
         steps = len(run.errors) * math.ceil(len(self.rows) / self.batch)
-        if steps <= 2:  # Two steps may overshoot.
+        if steps <= 2:  # One or two steps may overshoot without any divergence.
             return run
         # A small sample can show that the network is sound. Only all rows can show that it is not.
         sample = self.rows.sample(max(128, len(self.rows) // 50))

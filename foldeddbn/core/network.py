@@ -1,4 +1,4 @@
-"""The autoencoder: its parameters, what it computes, and what that costs."""
+"""This module defines the autoencoder, and counts the operations and memory that it needs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from ..formats.mat import read_mat
 from ..rows import Array, Rows, Scaling, as_matrix, as_rows, names_of
 from ..units import OVERFLOW, require_pixels, require_same_units
 
-PASS_ROWS = 1000  # rows at a time, outside training
+PASS_ROWS = 1000  # Outside training, this many rows pass through the network at a time.
 FEW_ROWS = 16
 
 
@@ -30,36 +30,40 @@ def weight_count(sizes: Sequence[int]) -> int:
 
 
 def operations(sizes: Sequence[int], update: str) -> dict[str, int]:
-    """Floating-point operations for each row. `update` is decoder, exact or unfolded."""
+    """Count the floating-point operations for one row. `update` is decoder, exact or unfolded."""
     weights = weight_count(sizes)
     fp = 4 * weights
-    bp = fp - 2 * sizes[0] * sizes[1]  # the input needs no delta
+    bp = fp - 2 * sizes[0] * sizes[1]  # The input needs no delta.
     wu = 2 * weights if update == "decoder" else 4 * weights
     return {"fp": fp, "bp": bp, "wu": wu, "overall": fp + bp + wu}
 
 
 def floats_in_memory(sizes: Sequence[int], batch: int, weight_copies: int) -> int:
-    """What training holds: copies of the weights, and one batch's activations and deltas."""
+    """Count the numbers in the copies of the weights and in one batch's activations and deltas."""
     return weight_copies * weight_count(sizes) + 4 * batch * sum(map(int, sizes))
 
 
 def layer_matrices(weights: Sequence[Matrix], layers: int) -> list[Matrix]:
-    """What each layer multiplies by: a folded decoder uses the encoder's transposes."""
+    """Return each layer's matrix. A folded decoder uses the transposes of the encoder's."""
     return [weights[i] if i < len(weights) else weights[layers - 1 - i].T for i in range(layers)]
 
 
 @dataclass(eq=False, repr=False)
 class Network:
-    """Every layer is logistic except the code layer, and the output layer if `gaussian`."""
+    """A network is an autoencoder with K layers in its encoder and K in its decoder.
 
-    __module__ = "foldeddbn"  # the path that a pickle stores
+    Every layer is logistic except the code layer and, if `gaussian`, the output layer. A folded
+    network has K matrices, which its decoder uses transposed, and an unfolded one has 2K.
+    """
 
-    weights: list[Array]  # K of (n_k, n_k+1), or 2K if unfolded, in forward order
-    biases: list[Array]  # 2K, in forward order
+    __module__ = "foldeddbn"  # Pickles store this path, so the class can move.
+
+    weights: list[Array]  # The matrices are in forward order, and each is (n_k, n_k+1).
+    biases: list[Array]  # The 2K biases are in forward order.
     scaling: Scaling | None = None
     gaussian: bool = False
-    columns: tuple[str, ...] = ()  # the inputs' names, if they came from a table with a header
-    source: dict[str, Any] | None = None  # the rest that it knows of its input: see the manual
+    columns: tuple[str, ...] = ()  # A table's header gives the inputs these names.
+    source: dict[str, Any] | None = None  # The source says how the training data was read.
 
     def __post_init__(self) -> None:
         single = all(np.asarray(w).dtype == np.float32 for w in self.weights)
@@ -76,7 +80,7 @@ class Network:
             self.scaling = replace(self.scaling, offset=offset, span=span)
 
     def require_shapes(self) -> None:
-        """The kernels check no bounds and users may edit the arrays, so every use begins here."""
+        """Check the shapes before any use, as users may edit them and kernels check no bounds."""
         widths = [b.size for b in self.biases[-1:] + self.biases]
         if (
             self.depth == 0
@@ -87,8 +91,9 @@ class Network:
             or [w.shape for w in self.matrices()] != list(pairwise(widths))
         ):
             raise UserError(
-                "A network takes K matrices (n_k, n_k+1) and 2K biases in forward order, not "
-                f"{[w.shape for w in self.weights]} and {[b.shape for b in self.biases]}."
+                "A network needs K matrices of shape (n_k, n_k+1) and 2K biases, in forward order. "
+                f"These matrices have the shapes {[w.shape for w in self.weights]}, and these "
+                f"biases {[b.shape for b in self.biases]}."
             )
         scaling = self.scaling
         if scaling and not np.shape(scaling.offset) == np.shape(scaling.span) == (widths[0],):
@@ -118,7 +123,7 @@ class Network:
         return layer != self.depth - 1 and not (self.gaussian and layer == 2 * self.depth - 1)
 
     def unfold(self) -> "Network":
-        """The same function with 2K independent matrices."""
+        """Return a network that computes the same function with 2K independent matrices."""
         return replace(self, weights=[w.copy() for w in self.matrices()])
 
     def matrices(self) -> list[Array]:
@@ -158,7 +163,7 @@ class Network:
         return self.apply(rows, range(self.depth), open_backend(device, self.dtype))
 
     def decode(self, codes: ArrayLike, device: str = "cpu") -> Array:
-        """Reconstructions, in the data's own units if the network has a scaling."""
+        """Return the reconstructions, in the data's own units if the network has a scaling."""
         codes = as_matrix(codes, self.sizes[-1]).astype("f8")
         rows = as_rows(codes, self.sizes[-1], None, bounded=False)
         if abs(codes).max() > OVERFLOW:
@@ -167,14 +172,14 @@ class Network:
         return y if self.scaling is None else y * self.scaling.span + self.scaling.offset
 
     def error(self, X: ArrayLike | Rows, device: str = "cpu") -> float:
-        """The squared difference after scaling, summed over columns and averaged over rows."""
+        """Return the squared error after scaling, summed over columns and averaged over rows."""
         rows, backend = self.finite_rows(X), open_backend(device, self.dtype)
         with np.errstate(over="ignore", invalid="ignore"):
             error = self.error_on(rows, backend)
             return error if np.isfinite(error) else float(self.row_errors_on(rows, backend).mean())
 
     def row_errors(self, X: ArrayLike | Rows, device: str = "cpu") -> Array:
-        """Each row's part of `error`. Every finite row has one, however unusual it is."""
+        """Return each row's squared error after scaling, however unusual the row is."""
         return self.row_errors_on(self.finite_rows(X), open_backend(device, self.dtype))
 
     def row_errors_on(self, rows: Rows, backend: Backend) -> Array:
@@ -191,14 +196,14 @@ class Network:
         return np.where(np.isnan(errors), np.inf, errors)
 
     def error_on(self, rows: Rows, backend: Backend) -> float:
-        """`error`, with the rows shared among the back end's team."""
+        """Return the mean error of the rows, of which each process in the team takes a part."""
         own_rows = rows.take(backend.team.share(len(rows)))
         for x, y in self.passes(own_rows, range(2 * self.depth), backend):
             backend.residual(x, y, y, slope=False)
         return float(sum(backend.team.gather(backend.take_error())) / len(rows))
 
     def _layers(self, layers: range, backend: Backend) -> list[tuple[Matrix, Matrix, bool]]:
-        """Each one's matrix and bias on the device, and whether it is logistic."""
+        """Return each layer's matrix and bias on the device, and whether the layer is logistic."""
         self.require_shapes()
         w = layer_matrices([backend.upload(w, copy=False) for w in self.weights], 2 * self.depth)
         return [
@@ -206,7 +211,7 @@ class Network:
         ]
 
     def apply(self, rows: Rows, layers: range, backend: Backend) -> Array:
-        if len(rows) <= FEW_ROWS:  # setting up a feed would cost more than the arithmetic
+        if len(rows) <= FEW_ROWS:  # Setting up a feed would cost more than the arithmetic.
             x = backend.upload(rows.scaled(), copy=False)
             with backend.working():
                 for weights, bias, logistic in self._layers(layers, backend):
@@ -222,7 +227,7 @@ class Network:
         return out
 
     def passes(self, rows: Rows, layers: range, backend: Backend) -> Iterator[tuple[Matrix, ...]]:
-        """The input and output of `layers`, PASS_ROWS rows at a time."""
+        """Yield the input and the output of `layers`, for PASS_ROWS rows at a time."""
         batch = max(1, min(PASS_ROWS, len(rows)))
         steps = self._layers(layers, backend)
         widths = [rows.values.shape[1], *(len(self.biases[i]) for i in layers)]
@@ -243,7 +248,7 @@ class Network:
                 yield buffers[0][: sizes[step]], buffers[-1][: sizes[step]]
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write atomically: in Hinton's layout if `path` ends in .mat, else as a versioned .npz."""
+        """Save the network atomically, as a .npz or, if `path` ends in .mat, in Hinton's layout."""
         self.require_shapes()
         if Path(path).suffix.lower() == ".mat":
             hinton.write(Path(path), vars(self), self.matrices())

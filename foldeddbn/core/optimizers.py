@@ -1,5 +1,7 @@
-"""How gradients move parameters. Each gradient is one product, `left.T @ right`, and points
-downhill, so it is added."""
+"""An optimizer updates the parameters from their gradients.
+
+Each gradient is one product, `left.T @ right`. It points downhill, so it is added.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,7 +13,7 @@ import numpy as np
 from ..backends import Backend, Matrix, Product
 from ..rows import Array
 
-Factors = Sequence[tuple[Matrix, Matrix]]  # (left, right) for each parameter
+Factors = Sequence[tuple[Matrix, Matrix]]  # There is one pair (left, right) for each parameter.
 
 
 class Pace(NamedTuple):
@@ -24,19 +26,19 @@ class Pace(NamedTuple):
 class Optimizer(ABC):
     backend: Backend
     parameters: Sequence[Matrix]
-    moments: Sequence[Matrix]  # those of a run to resume, or none
+    moments: Sequence[Matrix]  # A resumed run brings its moments, and a new run brings none.
 
     @abstractmethod
     def step(self, factors: Factors, plan_row: Any) -> None: ...
 
     def corrected(self, rates: Array, momentum: float, steps_done: int, fill: Array) -> Array:
-        """The RATE for each step of an epoch. `fill` is each batch's size over a full one's."""
+        """Return the rate for each step of an epoch. `fill` says how full each batch is."""
         return rates
 
 
 @dataclass
 class Plain(Optimizer):
-    """The paper's: `w += rate * g`. The product adds straight into the parameter."""
+    """This is the paper's SGD, `w += rate * g`. The product adds straight into the parameter."""
 
     rate: float
 
@@ -49,23 +51,23 @@ class Plain(Optimizer):
 
 @dataclass
 class Momentum(Optimizer):
-    """`v = momentum * v + rate * (g - decay * w)`, and `w += v`.
+    """This is SGD with momentum: `v = momentum * v + rate * (g - decay * w)`, then `w += v`.
 
-    Where the back end allows it, the update is fused into the product. Otherwise, as when a team
-    sums the gradient, `g` has a buffer.
+    Where the back end allows it, the update is fused into the product. Otherwise, as when several
+    processes sum their gradients, `g` is first written to a buffer.
     """
 
     DEFAULTS = Pace(rate=1e-3, momentum=0.0, schedule="constant")
-    MOMENTS = 1  # for each parameter
-    AVERAGES = False  # whether fine-tuning takes the mean over a batch, and not the sum
+    MOMENTS = 1  # The optimizer keeps this many extra matrices for each parameter.
+    AVERAGES = False  # If true, fine-tuning takes the mean over a batch instead of the sum.
 
-    divisor: int  # `g` is a sum over rows, divided by this
-    decays: Sequence[float]  # one for each parameter
+    divisor: int  # The gradient is a sum over rows, divided by this number.
+    decays: Sequence[float]  # Each parameter has its own weight decay.
 
     def __post_init__(self) -> None:
         zeros = self.backend.zeros
-        self.riding = self.backend.steps_ride_on_products and self.backend.team.size == 1
-        self.gradients = [] if self.riding else [zeros(*p.shape) for p in self.parameters]
+        self.fused = self.backend.steps_ride_on_products and self.backend.team.size == 1
+        self.gradients = [] if self.fused else [zeros(*p.shape) for p in self.parameters]
         if self.moments:
             self.moments = [self.backend.upload(m) for m in self.moments]
         else:
@@ -73,7 +75,7 @@ class Momentum(Optimizer):
 
     def step(self, factors: Factors, plan_row: Any) -> None:
         backend = self.backend
-        if self.riding:
+        if self.fused:
             for i, (left, right) in enumerate(factors):
                 g = Product(left.T, right, 1 / self.divisor)
                 self.apply(i, self.parameters[i], g, plan_row)
@@ -82,7 +84,8 @@ class Momentum(Optimizer):
         for i, (left, right) in enumerate(factors):
             with backend.lane(i):
                 backend.product(left.T, right, self.gradients[i], 1 / self.divisor, 0)
-                waits.append(backend.start_sum(self.gradients[i]))  # overlaps the next product
+                # The sum over the processes overlaps the next product.
+                waits.append(backend.start_sum(self.gradients[i]))
         for i, wait in enumerate(waits):
             with backend.lane(i):
                 wait()
@@ -94,7 +97,7 @@ class Momentum(Optimizer):
 
 
 class Adam(Momentum):
-    """AdamW, with the momentum as beta1:
+    """This is AdamW, which takes the recipe's momentum as beta1:
 
     m += (1 - beta1) * (g - m)
     v += (1 - beta2) * (g * g - v)
@@ -110,11 +113,13 @@ class Adam(Momentum):
     def corrected(self, rates: Array, momentum: float, steps_done: int, fill: Array) -> Array:
         t = steps_done + np.arange(1, len(rates) + 1)
         bias_correction = np.sqrt(1 - self.BETA2**t) / (1 - momentum**t)
-        return rates * bias_correction * fill  # or a short batch would take a full step
+        # Without `fill`, a short batch would take a full step.
+        return rates * bias_correction * fill
 
     def apply(self, i: int, w: Matrix, g: Matrix, plan_row: Any) -> None:
         m, v = self.moments[2 * i : 2 * i + 2]
         self.backend.adam(w, g, m, v, self.decays[i], self.BETA2, self.EPSILON, plan_row)
 
 
-OPTIMIZERS: dict[str, type[Momentum]] = {"adam": Adam, "sgd": Momentum}  # by a recipe's name
+# A recipe chooses its optimizer by one of these names.
+OPTIMIZERS: dict[str, type[Momentum]] = {"adam": Adam, "sgd": Momentum}

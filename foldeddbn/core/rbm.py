@@ -1,5 +1,6 @@
-"""Greedy pre-training: a restricted Boltzmann machine (RBM) for each layer, trained by k steps of
-contrastive divergence (CD-k), with Hinton and Salakhutdinov's settings.
+"""This module pre-trains a network one layer at a time. Each layer is a restricted Boltzmann
+machine (RBM), trained by k steps of contrastive divergence (CD-k) with Hinton and Salakhutdinov's
+settings.
 
 For a batch of m rows, the data's statistics lie above those of the chain's end:
 
@@ -31,16 +32,16 @@ from .trainer import Run, Trainer
 
 LOGISTIC_RATE, LINEAR_RATE = 0.1, 0.001
 DECAY = 0.0002
-DARK = 16  # bytes that never exceed this are counts or levels, and not pixels of 0 to 255
+DARK = 16  # Bytes that never exceed this are counts or levels, and not pixels of 0 to 255.
 
 
 @dataclass(frozen=True)
 class Pretraining:
-    epochs: int = 10  # for each layer
+    epochs: int = 10  # Each layer trains for this many epochs.
     batch_size: int = 100
     cd_steps: int = 1
-    slow_epochs: int = 5  # with momentum 0.5, before 0.9
-    shuffle: bool = True  # Hinton's code keeps the rows in one order
+    slow_epochs: int = 5  # The momentum is 0.5 for this many epochs, and then 0.9.
+    shuffle: bool = True  # Hinton's code keeps the rows in one order.
 
     def __post_init__(self) -> None:
         require_count("epochs", self.epochs, 0)
@@ -61,7 +62,7 @@ def initial_network(sizes: Sequence[int], seed: int, dtype: DTypeLike) -> Networ
 
 
 class RBM(Trainer):
-    """Layer `k` of a network. Its rows enter at layer `entry` and pass up the frozen layers."""
+    """An RBM trains layer `k`. Its rows enter at layer `entry` and pass up the frozen layers."""
 
     def __init__(
         self, backend: Backend, start: Run, rows: Rows, settings: Pretraining, seed: int,
@@ -85,7 +86,8 @@ class RBM(Trainer):
         self.hidden_logistic = net.logistic(k)
         self.visible_logistic = k > 0 or not net.gaussian
         visible, hidden = net.weights[k].shape
-        self.inputs = [backend.zeros(m, n) for n in net.sizes[entry:k]]  # of the frozen layers
+        # These buffers hold the inputs of the frozen layers.
+        self.inputs = [backend.zeros(m, n) for n in net.sizes[entry:k]]
         self.v = backend.zeros(2 * m, visible)
         self.h = backend.zeros(2 * m, hidden)
         self.residual = backend.zeros(m, visible)
@@ -96,7 +98,7 @@ class RBM(Trainer):
         return len(self.errors) - self.k * self.settings.epochs
 
     def phases(self, share: slice) -> Sequence[Action]:
-        # The step holds these and not `self`, so a dropped trainer frees its memory at once.
+        # The closure does not refer to `self`, so a dropped trainer frees its memory at once.
         backend, feed, optimizer, frozen = self.backend, self.feed, self.optimizer, self.frozen
         hidden_logistic, visible_logistic = self.hidden_logistic, self.visible_logistic
         m = share.stop - share.start
@@ -116,7 +118,7 @@ class RBM(Trainer):
                 backend.layer(x, weights, bias, y, logistic=True)
             backend.layer(v0, w, hidden_bias, h0, hidden_logistic)  # h0 = f(v0 @ w + bias)
             for i, first_draw in enumerate(first_draws):
-                sign = -1 if i == len(first_draws) - 1 else 1  # the last h1 is stored negated
+                sign = -1 if i == len(first_draws) - 1 else 1  # The last h1 is stored negated.
                 backend.sample(h1 if i else h0, state, hidden_logistic, feed.plan_row, first_draw)
                 backend.layer(state, w.T, visible_bias, v1, visible_logistic)
                 backend.layer(v1, w, hidden_bias, h1, hidden_logistic, sign)
@@ -141,7 +143,7 @@ class RBM(Trainer):
 
 
 def _worth_holding(rows: Rows, width: int, settings: Pretraining, backend: Backend) -> bool:
-    """Whether to keep a layer's activations for all rows, or compute them for each batch.
+    """Say whether to keep a layer's activations for all rows, or compute them for each batch.
 
     The two may round differently: see "Repeatability" in docs/api.md.
     """
@@ -170,7 +172,7 @@ def pretraining_epochs(
 
 
 def _are_pixels(rows: Rows) -> bool:
-    """Whether rows without a scaling of the user's are pixels. Dark bytes are refused."""
+    """Say whether rows that have no scaling are pixels. Refuse bytes that are all very dark."""
     if rows.values.dtype != np.uint8:
         return False
     if 1 < (top := rows.values.max()) <= DARK:

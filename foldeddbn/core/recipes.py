@@ -1,4 +1,4 @@
-"""Settings for fine-tuning."""
+"""A recipe holds the settings for fine-tuning."""
 
 import math
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from ..errors import UserError, require_choice, require_count
 from ..rows import Array
 from .optimizers import OPTIMIZERS, Pace
 
-WARM_UP = 0.05  # of all steps, under the linear schedule
+WARM_UP = 0.05  # The linear schedule raises the rate over this fraction of all steps.
 
 
 @dataclass(frozen=True)
 class Recipe:
     """The defaults are the best general recipe that we know. SGD sums over the batch."""
 
-    __module__ = "foldeddbn"  # the path that a pickle stores
+    __module__ = "foldeddbn"  # Pickles store this path, so the class can move.
 
     epochs: int = 20
     batch_size: int = 128
@@ -27,7 +27,7 @@ class Recipe:
     shuffle: bool = True
     momentum: float | None = None
     schedule: str | None = None
-    weight_decay: float = 0.0  # on weights, and not on biases
+    weight_decay: float = 0.0  # The decay applies to the weights, and not to the biases.
 
     def __post_init__(self) -> None:
         require_count("epochs", self.epochs, 0)
@@ -40,12 +40,14 @@ class Recipe:
         if not 0 < rate < math.inf:
             raise UserError(f"learning_rate must be positive and finite, not {rate!r}.")
         if not 0 <= self.weight_decay < math.inf:
-            raise UserError(f"weight_decay must be finite and not negative: {self.weight_decay!r}.")
+            raise UserError(
+                f"weight_decay must be finite and at least 0, not {self.weight_decay!r}."
+            )
         if not 0 <= momentum < 1:
             raise UserError(f"momentum must be in [0, 1), not {momentum!r}.")
 
     def pace(self) -> Pace:
-        """The learning rate, momentum and schedule, with the optimizer's defaults filled in."""
+        """Return the learning rate, momentum and schedule, with the optimizer's defaults."""
         rate, momentum, schedule = OPTIMIZERS[self.optimizer].DEFAULTS
         return Pace(
             rate if self.learning_rate is None else self.learning_rate,
@@ -59,7 +61,7 @@ class Recipe:
         return self.optimizer == "sgd" and steady
 
     def rates(self, epoch: int, steps: int) -> Array:
-        """The learning rate at each step of an epoch."""
+        """Return the learning rate at each step of an epoch."""
         rate, _, schedule = self.pace()
         if schedule == "constant":
             return np.full(steps, rate)

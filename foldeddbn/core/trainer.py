@@ -1,4 +1,4 @@
-"""The one epoch loop, which pre-training, fine-tuning and the benchmarks all use."""
+"""Pre-training, fine-tuning and the benchmarks all use the epoch loop in this module."""
 
 import math
 from abc import ABC, abstractmethod
@@ -14,18 +14,20 @@ from ..rows import Array, Rows
 from .network import Network
 from .optimizers import Optimizer
 
-BLOWN_UP = 1e4  # no parameter of a sound network comes near this
+BLOWN_UP = 1e4  # No parameter of a sound network comes near this size.
 
 
 @dataclass(frozen=True)
 class Run:
-    """Training so far. With the same data and settings, it is all that resuming needs."""
+    """A run holds all that training needs to resume, given the same data and settings."""
 
-    __module__ = "foldeddbn"  # the path that a pickle stores
+    __module__ = "foldeddbn"  # Pickles store this path, so the class can move.
 
     network: Network
-    errors: list[float] = field(default_factory=list)  # during each epoch, before each update
-    moments: list[Array] = field(default_factory=list, repr=False)  # the optimizer's
+    # Each epoch has one error, to which each batch contributes before its update.
+    errors: list[float] = field(default_factory=list)
+    # The moments are the optimizer's state.
+    moments: list[Array] = field(default_factory=list, repr=False)
 
 
 class Trainer(ABC):
@@ -47,18 +49,20 @@ class Trainer(ABC):
         self.seed = seed
         self.errors = list(start.errors)
         self.batch = min(batch_size, len(rows))
-        self.rank_batch = math.ceil(self.batch / backend.team.size)  # the largest share of a batch
+        # No process gets more rows of a batch than this.
+        self.rank_batch = math.ceil(self.batch / backend.team.size)
         self.feed = backend.feed(rows, self.rank_batch, reused=True)
-        self.ones = backend.upload(np.ones((2 * self.rank_batch, 1)))  # ones.T @ d sums d's columns
+        # The product ones.T @ d sums the columns of d.
+        self.ones = backend.upload(np.ones((2 * self.rank_batch, 1)))
         self._steps: dict[tuple[int, bool], list[Action]] = {}
 
     @abstractmethod
     def phases(self, share: slice) -> Sequence[Action]:
-        """The parts of a step, for this process's `share` of a batch."""
+        """Return the phases of a step, for this process's `share` of a batch."""
 
     @abstractmethod
     def schedule(self, sizes: Array) -> tuple[Array | float, float]:
-        """The rates and the momentum for the next epoch, whose batches have these `sizes`."""
+        """Return the rates and the momentum for the next epoch, whose batches have `sizes`."""
 
     @abstractmethod
     def assemble(self, parameters: list[Array]) -> Network: ...
@@ -68,7 +72,7 @@ class Trainer(ABC):
         return len(self.errors)
 
     def _step(self, size: int, phases_apart: bool) -> list[Action]:
-        """A step on a batch of `size` rows, recorded once: as one action, or one for each phase."""
+        """Return the recorded step for `size` rows, as one action or as one for each phase."""
         if (size, phases_apart) not in self._steps:
             phases = self.phases(self.backend.team.share(size))
 

@@ -1,1 +1,1 @@
-"""The paper's two data sets, and users' files."""
+"""This package loads the paper's two data sets, and reads users' files."""

@@ -1,4 +1,4 @@
-"""Files that hold one array, and the way from any array to one row for each sample."""
+"""This module reads files that hold one array, and turns any array into one row for each sample."""
 
 import math
 from dataclasses import replace
@@ -23,7 +23,7 @@ def compact(X: Array) -> Array:
 
 
 def _differ(shape: tuple[int, ...], model: Expected) -> bool:
-    """Whether a sample's shape is not the model's. A flat row fits any shape of its size."""
+    """Say whether a sample's shape is not the model's. A flat row fits any shape of its size."""
     own, known = ([n for n in sizes if n > 1] for sizes in (shape, model.source.get("shape", ())))
     return len(own) > 1 and len(known) > 1 and own != known
 
@@ -42,9 +42,9 @@ def flattened(path: Path, stack: Data, model: Expected) -> Data:
 
 
 def _may_end_with_samples(shape: tuple[int, ...], matlab: bool) -> bool:
-    """MATLAB's users keep images in columns, or along the last axis, as often as not."""
+    """Say whether the samples may lie along the last axis, as images from MATLAB often do."""
     if len(shape) == 2:
-        areas = (shape[0], shape[0] / 3)  # in grey and in colour
+        areas = (shape[0], shape[0] / 3)  # A column may be an image in grey or in colour.
         image = any(area >= 64 and math.isqrt(int(area)) ** 2 == area for area in areas)
         return matlab and image and shape[1] >= 16
     if len(shape) < 2 or shape[1] == shape[2]:
@@ -55,7 +55,7 @@ def _may_end_with_samples(shape: tuple[int, ...], matlab: bool) -> bool:
 def _sample_axis(
     path: Path, shape: tuple[int, ...], labels: dict[int, str], model: Expected
 ) -> tuple[int, str]:
-    """The axis that counts the samples, and what says so."""
+    """Return the axis that counts the samples, and the reason to give to the user."""
     last = len(shape) - 1
     usual = (model.source.get("sample_axis", 0), 0, last)
     for axis in usual:
@@ -79,7 +79,8 @@ def as_samples(
     """Find the samples in an array. `labels` names the file's vectors of labels by their length."""
     X, axis, reason = array.X, options.sample_axis, ""
     if axis is None and X.size == model.width and (X.ndim == 1 or len(X) > 1):
-        X, axis = X.reshape(1, *X.shape), 0  # one sample, without an axis of its own
+        # The array is a single sample, without an axis that counts samples.
+        X, axis = X.reshape(1, *X.shape), 0
     elif axis is None:
         axis, reason = _sample_axis(path, X.shape, labels or {}, model)
     notes = [*array.notes, f"Shape {X.shape}, with samples along axis {axis}{reason}."]
@@ -102,14 +103,14 @@ def read_matrix_market(path: Path, options: FileOptions, model: Expected) -> Dat
 
 
 def read_libsvm(path: Path, options: FileOptions, model: Expected) -> Data:
-    """The file omits zeros, so only the model can say which features are the first and the last."""
+    """Read a LIBSVM file. It omits zeros, so only the model knows the first and last feature."""
     from sklearn.datasets import load_svmlight_file
 
     matrix, _ = load_svmlight_file(str(path), zero_based=True, multilabel=True)
     lowest = int(matrix.indices.min(initial=1))
     first = model.source.get("first_index", lowest)
     if lowest < first:
-        raise UserError(f"{path} counts its features from 0, and the model's data did from 1.")
+        raise UserError(f"{path} numbers its features from 0, and the training data from 1.")
     matrix.resize(matrix.shape[0], max(matrix.shape[1], first + model.width))
     stack = Data(dense(matrix[:, first:]), ["Left out: the labels."], {"first_index": first})
     return flattened(path, stack, model)

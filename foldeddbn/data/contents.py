@@ -1,4 +1,4 @@
-"""What a model expects of a user's file, and what the file was found to hold."""
+"""These classes describe what a model expects of a user's file, and what the file holds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,11 +12,16 @@ LISTED = 12
 
 @dataclass(frozen=True)
 class Expected:
-    """What a model knows of its input. It settles what a file leaves open."""
+    """A model knows this much of its input, which settles what a file leaves open."""
 
     width: int = 0
     columns: Sequence[str] = ()
     source: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Return the options with which the model's training file was read."""
+        return dict(self.source.get("options", {}))
 
 
 ANYTHING = Expected()
@@ -25,14 +30,17 @@ ANYTHING = Expected()
 @dataclass(frozen=True)
 class Data:
     X: Array
-    notes: list[str] = field(default_factory=list)  # for the user: what was read, and what not
-    source: dict[str, Any] = field(default_factory=dict)  # for the model: how the file was read
-    columns: list[str] = field(default_factory=list)  # from a table's header
-    ids: dict[str, Any] = field(default_factory=dict)  # the column that names the rows, if any
+    # The notes tell the user what was read, and what was left out.
+    notes: list[str] = field(default_factory=list)
+    # The source tells the model how the file was read.
+    source: dict[str, Any] = field(default_factory=dict)
+    columns: list[str] = field(default_factory=list)  # These names come from a table's header.
+    # The ids name the rows, if a column does.
+    ids: dict[str, Any] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of one sample, before it was flattened."""
+        """Return the shape that one sample had before it was flattened."""
         return tuple(self.source.get("shape", self.X.shape[1:]))
 
     def described(self, path: Path) -> str:

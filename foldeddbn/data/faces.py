@@ -1,15 +1,15 @@
-"""The extended Olivetti set: each face turned by 1, 2, ... 360 degrees, cropped and reduced."""
+"""The extended Olivetti set has each face turned by 1 to 360 degrees, cropped and reduced."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..rows import Array
 
-SIDE, CROP, SMALL = 64, 45, 25  # no rotation leaves any of the central 45 x 45 square empty
+SIDE, CROP, SMALL = 64, 45, 25  # No rotation leaves any of the central 45 x 45 square empty.
 
 
 def _rotation(degrees: int) -> csr_array:
-    """Bilinear interpolation from a flat face to its turned and cropped square."""
+    """Return the matrix that turns and crops a flattened face, by bilinear interpolation."""
     y, x = np.indices((CROP, CROP)).reshape(2, -1) - (CROP - 1) / 2
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     row, column = cos * y + sin * x + (SIDE - 1) / 2, cos * x - sin * y + (SIDE - 1) / 2
@@ -22,7 +22,7 @@ def _rotation(degrees: int) -> csr_array:
 
 
 def _reduction() -> csr_array:
-    """Antialiasing: each small pixel is the mean of the area that it covers."""
+    """Return the matrix that makes each small pixel the mean of the area that it covers."""
     edges = np.linspace(0, CROP, SMALL + 1)[:, None]
     left = np.arange(CROP)
     overlap = (np.minimum(edges[1:], left + 1) - np.maximum(edges[:-1], left)).clip(0)
@@ -30,7 +30,7 @@ def _reduction() -> csr_array:
 
 
 def extend(faces: Array) -> Array:
-    """From uint8 `(n, 64, 64)` to float32 `(360 n, 625)` in [0, 1], one face after another."""
+    """Turn uint8 faces `(n, 64, 64)` into float32 rows `(360 n, 625)` in [0, 1], face by face."""
     pixels = np.ascontiguousarray(faces.reshape(len(faces), -1).T, np.float32) / 255
     out = np.empty((len(faces), 360, SMALL**2), np.float32)
     reduction = _reduction()

@@ -1,4 +1,4 @@
-"""What a user can say about a file. The command line imports this, so it needs no NumPy."""
+"""These are the user's options for reading a file. The command line imports them without NumPy."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ class FileOptions:
     header: bool | None = None
     skip_rows: int | None = None
     skip_footer: int | None = None
-    ignore: list[str] | None = None  # columns: names, numbers from 1, or "none"
-    by_position: bool = False  # take a table's columns in order, whatever the model called them
-    any_units: bool = False  # encode rows that the check of units would refuse
+    ignore: list[str] | None = None  # Columns are given by name, by number from 1, or as "none".
+    # If true, a table's columns are taken in order, whatever their names.
+    by_position: bool = False
+    any_units: bool = False  # If true, rows that seem to be in other units are encoded anyway.

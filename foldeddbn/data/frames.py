@@ -1,4 +1,4 @@
-"""The way from a table that pandas holds, whatever its format was, to one row for each sample."""
+"""This module turns a table that pandas has read, from any format, into one row for each sample."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +15,8 @@ from .file_options import FileOptions
 from .table_columns import BY_POSITION
 from .table_head import IDS, NOT_FEATURES, Head
 
-LeftOut = dict[int, list[str]]  # the text of a table's other columns, by their number from 0
-BLOCK = 2000  # rows, few enough to be transposed in cache
+LeftOut = dict[int, list[str]]  # The text of each left-out column is kept under its number from 0.
+BLOCK = 2000  # This many rows can be transposed within the cache.
 
 
 def _narrowed(column: Array) -> Array:
@@ -35,10 +35,9 @@ def as_array(columns: list[Array]) -> Array:
 
 
 def left_out_columns(head: Head, used: list[int], frame: Any) -> LeftOut:
-    """The text of each column that is not used, and not empty. `frame` numbers its columns."""
-    others = sorted(set(range(len(head.names))) - set(used))
-    filled = [i for i in others if head.names[i] or any(head.cells[i])]
-    return {i: frame[i].to_numpy(object, na_value="").tolist() for i in filled}
+    """Return the text of each unused column that is not empty. `frame` has numbered columns."""
+    others = sorted(set(head.filled()) - set(used))
+    return {i: frame[i].to_numpy(object, na_value="").tolist() for i in others}
 
 
 def as_data(head: Head, used: list[int], X: Array, left_out: LeftOut) -> Data:
@@ -59,7 +58,7 @@ def as_data(head: Head, used: list[int], X: Array, left_out: LeftOut) -> Data:
 
 
 def turn(path: Path, table: Data, options: FileOptions, model: Expected) -> Data:
-    """Make samples of a table's columns. Its ids then name the inputs, and its header the rows."""
+    """Transpose a table whose columns are samples. Its ids then name the network's inputs."""
     names = [name.strip() for name in next(iter(table.ids.values()), [])]
     notes = [*table.notes, "Each column is a sample."]
     if names and model.columns and not options.by_position:

@@ -1,4 +1,4 @@
-"""The IDX format of MNIST."""
+"""This module reads IDX, the file format of MNIST."""
 
 import gzip
 import math

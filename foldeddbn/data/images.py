@@ -1,4 +1,4 @@
-"""A folder of images, or the pages of one, as a stack."""
+"""This module reads a folder of images, or the pages of one image file, as a stack."""
 
 import re
 from collections.abc import Iterator
@@ -17,9 +17,10 @@ from .file_options import FileOptions
 
 
 def is_image(path: Path) -> bool:
-    """Pillow decides. A name of an image's kind counts too, so that a damaged one is reported."""
+    """Say whether Pillow opens the file, or its suffix says that it is a damaged image."""
     try:
-        with Image.open(path) as image:  # it recognises some kinds, such as HDF5, only as stubs
+        # Pillow recognises some formats, such as HDF5, only as stubs.
+        with Image.open(path) as image:
             return not isinstance(image, ImageFile.StubImageFile)
     except UnidentifiedImageError:
         return Image.registered_extensions().get(path.suffix.lower()) in Image.OPEN
@@ -31,7 +32,7 @@ def _natural_order(path: Path) -> list[Any]:
 
 
 def _pixels(page: Image.Image) -> Array:
-    """The page becomes grey if it has no colour, and white where it is transparent."""
+    """Return a page's pixels, in grey if it has no colour, and white where it is transparent."""
     image = ImageOps.exif_transpose(page)
     if image.mode.startswith(("I", "F")) or (image.mode == "L" and not image.has_transparency_data):
         return np.asarray(image)
@@ -79,7 +80,7 @@ def read_images(place: Path, options: FileOptions, model: Expected) -> Data:
         if _kind(image) != _kind(usual):
             raise UserError(
                 f"In {place}, {name} is {_kind(image)} and {first} is {_kind(usual)}: "
-                "make them all alike."
+                "give all images the same size and bit depth."
             )
     stack = list(images.values())
     colour = any(image.ndim == 3 for image in stack) or model.width == 3 * usual.size

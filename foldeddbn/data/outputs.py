@@ -1,4 +1,4 @@
-"""Rows of numbers for the user, as .npy or .csv, written a block at a time."""
+"""This module writes rows of numbers to a .npy or .csv file, a block at a time."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ def require_output(path: Path, *inputs: Path) -> None:
 def write_rows(
     path: Path, blocks: Iterable[Array], count: int, names: Sequence[str], ids: dict[str, Any]
 ) -> None:
-    """`count` rows in all. A .csv begins with the column of `ids`, and a .npy has no names."""
+    """Write `count` rows in all. A .csv gets the `names` and the `ids`, and a .npy gets neither."""
     done = 0
     with replacing(path) as draft, draft.open("wb") as file:
         for block in blocks:

@@ -1,4 +1,4 @@
-"""The paper's two experiments: settings, data, and downloads."""
+"""This module defines the paper's two experiments, and downloads and loads their data."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ MNIST_MIRRORS = (
 )
 MNIST = {"train": "mnist/train-images-idx3-ubyte.gz", "test": "mnist/t10k-images-idx3-ubyte.gz"}
 FACES = "olivetti/olivettifaces.mat"
-SHA256 = {  # by path in the data folder
+SHA256 = {  # Each key is a path in the data folder.
     MNIST["train"]: "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
     MNIST["test"]: "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
     FACES: "b612fb967f2dc77c9c62d3e1266e0c73d5fca46a4b8906c18e454d41af987794",
@@ -55,7 +55,7 @@ def folder() -> Path:
 
 
 def _read(name: str) -> Array:
-    """The images in one file. The faces are known by their pixels, as re-saved copies exist."""
+    """Read one file's images. The faces are checked by their pixels, as re-saved copies exist."""
     path = folder() / name
     if not path.exists():
         raise UnavailableError(f"{path} is missing: run `foldeddbn fetch`, or set FOLDEDDBN_DATA.")
@@ -70,11 +70,12 @@ def _read(name: str) -> Array:
         raise damaged from error
     if hashlib.sha256(faces.astype("u1").tobytes()).hexdigest() != FACE_PIXELS:
         raise damaged
-    return np.asarray(faces.reshape(-1, 64, 64).transpose(0, 2, 1))  # stored column by column
+    # The file stores each face column by column.
+    return np.asarray(faces.reshape(-1, 64, 64).transpose(0, 2, 1))
 
 
 def source(name: str) -> str:
-    """ "real" if the data set is here and sound, "stand-in" if it is missing."""
+    """Return "real" if the data set is here and sound, or "stand-in" if noise must replace it."""
     try:
         for file in SHA256:
             if file.startswith(name):
@@ -85,7 +86,7 @@ def source(name: str) -> str:
 
 
 def load(name: str, split: str = "train") -> Array:
-    """MNIST as uint8 or the faces as float32. Training rows come in one fixed random order."""
+    """Load MNIST as uint8 or the faces as float32. Training rows come in a fixed random order."""
     require_choice("The data set", name, EXPERIMENTS)
     require_choice("split", split, MNIST)
     if name == "mnist":
@@ -98,12 +99,15 @@ def load(name: str, split: str = "train") -> Array:
 
 
 def examples(test: Array) -> Array:
-    """The ten test images whose reconstructions the report shows."""
+    """Choose the ten test images whose reconstructions the report shows."""
     return test[np.random.default_rng(0).choice(len(test), 10, replace=False)]
 
 
 def load_for_timing(name: str) -> tuple[Array, str]:
-    """The training rows and "real", or seeded noise of their shape and type and "stand-in"."""
+    """Return the training rows and "real" or, if they are missing, noise and "stand-in".
+
+    The noise is seeded, and has the shape and type of the real rows.
+    """
     try:
         return load(name), "real"
     except UnavailableError:

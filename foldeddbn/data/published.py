@@ -1,4 +1,4 @@
-"""The figures that the paper reports, and which cells of the suite repeat them."""
+"""This module holds the paper's figures, and says which cells of the suite repeat them."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ CITATION = (
     "2014 IEEE International Symposium on Circuits and Systems (ISCAS), pp. 1552-1555."
 )
 HARDWARE = {"CPU": "Core i5-3570K", "GPU": "Tesla K20"}
-PLATFORMS = {  # Table II: the memory, the software and the matrix library
+PLATFORMS = {  # The paper's Table II gives the memory, the software and the matrix library.
     "CPU": ("16 GB DDR3", "MATLAB 2012a", "MKL 10.3.5"),
     "GPU": ("5 GB GDDR5", "CUDA 5.5", "cuBLAS 2"),
 }
@@ -19,9 +19,10 @@ FINE_TUNING_SPEEDUP = (7, 11)
 class Table(NamedTuple):
     number: str
     title: str
-    file: str  # what the report calls it
-    rows: dict[str, list[float]]  # FP, BP, WU and Overall, in seconds an epoch or as ratios
-    errors: dict[str, float]  # before and after fine-tuning
+    file: str  # The report's files for this table have this name.
+    # Each row has FP, BP, WU and Overall, in seconds for an epoch or as ratios.
+    rows: dict[str, list[float]]
+    errors: dict[str, float]  # These are the errors before and after fine-tuning.
 
 
 TABLES = {
@@ -42,7 +43,7 @@ PARTS = {"table3": "Table III", "table4": "Table IV", "figure4": "Figure 4"}
 
 
 def epoch_as_in_paper(network: str, device: str) -> dict[str, str]:
-    """The cell of `paper.Epoch` that is a row of the paper's tables.
+    """Return the cell of `paper.Epoch` that repeats a row of the paper's tables.
 
     The paper called the matrix library from compiled code. On a GPU, a graph is closest to that.
     """
@@ -52,7 +53,7 @@ def epoch_as_in_paper(network: str, device: str) -> dict[str, str]:
 
 
 def part_of_paper(benchmark: str, cell: Mapping[str, Any]) -> str:
-    """Which of the PARTS this cell is for. It is "" for everything beyond the paper."""
+    """Return the key in PARTS that this cell belongs to, or "" if it goes beyond the paper."""
     if benchmark == "paper.Gemm" and cell.get("precision") in ("float32", "float64"):
         return "figure4"
     if benchmark == "paper.Epoch" and cell.get("network") in TABLES:

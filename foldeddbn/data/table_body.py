@@ -1,4 +1,4 @@
-"""Parses a table's rows of data, with one call to pandas."""
+"""This module parses a table's rows of data, with one call to pandas."""
 
 import io
 import warnings
@@ -51,7 +51,7 @@ def _is_numbers(column: Array) -> bool:
 
 
 def _columns(frame: Any, head: Head, used: list[int]) -> tuple[dict[int, Array], LeftOut]:
-    """The used and the left-out columns of the rows that are not empty."""
+    """Drop the empty rows, and return the used columns and the left-out ones."""
     if frame[used[0]].hasnans:
         gaps = frame[frame[used[0]].isna()]
         empty = (gaps.isna() | gaps.eq("")).all(axis=1)
@@ -66,9 +66,10 @@ def _columns(frame: Any, head: Head, used: list[int]) -> tuple[dict[int, Array],
 def read_body(
     body: Text, head: Head, used: list[int], marks: Marks, suspect: bool
 ) -> tuple[Array, LeftOut, list[int]]:
-    """The numbers, the text of the left-out columns, and the lines of the empty rows."""
+    """Return the numbers, the text of the left-out columns, and the lines of the empty rows."""
     names = head.names
-    require_numbers(body, islice(body.rows(), 1), names, used, marks)  # pandas would cut it short
+    # pandas would silently cut a first row that is too long.
+    require_numbers(body, islice(body.rows(), 1), names, used, marks)
     mark = marks.thousands
     # A mark that is also the delimiter can be in a cell only within quotes.
     signs = body.count('"' if mark == body.delimiter else mark) if mark else 0
@@ -80,10 +81,9 @@ def read_body(
             doubtful = unread
             raise ValueError(f"column {unread[0] + 1} is not all numbers")
     except ValueError:
-        last = max(i for i, name in enumerate(names) if name or any(head.cells[i]))
-        require_numbers(body, body.rows(), names[: last + 1], doubtful, marks)
+        require_numbers(body, body.rows(), names[: max(head.filled()) + 1], doubtful, marks)
         raise
-    if mark and signs:  # pandas drops the mark wherever it stands, and would read 3.96 as 396
+    if mark and signs:  # pandas drops the mark wherever it stands, and would read 3.96 as 396.
         in_text = sum("".join(cells).count(mark) for cells in left_out.values())
         if mark == body.delimiter or signs > in_text:
             require_numbers(body, rows_with_mark(body, used, mark), names, used, marks)

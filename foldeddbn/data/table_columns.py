@@ -1,4 +1,4 @@
-"""Chooses which of a table's columns are the network's inputs."""
+"""This module chooses which of a table's columns are the network's inputs."""
 
 import math
 import re
@@ -13,12 +13,13 @@ from .table_ends import SUMMARY
 from .table_head import NOT_FEATURES, Head, counts, holds_all
 from .table_numbers import is_missing, is_number, is_truth
 
-LIKE_AN_ID = re.compile(r"(?i:.+[ _.-]id|id[ _.-].+)|.*[a-z]I[dD]")  # sample_id or PassengerId
-BY_POSITION = "rename its own, or pass --by-position"
+# This matches names such as sample_id and PassengerId.
+LIKE_AN_ID = re.compile(r"(?i:.+[ _.-]id|id[ _.-].+)|.*[a-z]I[dD]")
+BY_POSITION = "rename the file's columns, or pass --by-position"
 
 
 def is_turned(path: Path, head: Head, options: FileOptions, model: Expected) -> bool:
-    """Whether the table's samples are its columns."""
+    """Say whether the table's samples are its columns."""
     if options.sample_axis not in (None, -2, -1, 0, 1):
         raise UserError(f"{path} is a table, so --sample-axis must be 0 or 1.")
     if options.sample_axis is not None:
@@ -32,14 +33,17 @@ def _is_text(column: tuple[str, ...]) -> bool:
 
 
 def _meant(wanted: str, head: Head) -> list[int]:
-    """A name counts before a column's number, unless that column is text and has to go anyway."""
+    """Find the columns that a word of `--ignore` means.
+
+    A column's name comes before another's number, unless that other is text and has to go anyway.
+    """
     numbered = [i for i in range(len(head.names)) if wanted == str(i + 1)]
     texts = [i for i in numbered if _is_text(head.cells[i])]
     return texts or places([wanted], head.names)[0] or numbered
 
 
 def _ignored(path: Path, head: Head, ignore: list[str]) -> tuple[set[int], bool]:
-    """The columns that `--ignore` names, and whether it says "none"."""
+    """Return the columns that `--ignore` names, and whether it says "none"."""
     wanted = []
     for given in ignore:
         wanted += [given] if _meant(given, head) else [part.strip() for part in given.split(",")]
@@ -51,7 +55,7 @@ def _ignored(path: Path, head: Head, ignore: list[str]) -> tuple[set[int], bool]
 
 
 def _not_features(head: Head, filled: list[int], model: Expected) -> set[int]:
-    """The columns that training left out, and those that are known to be ids or labels."""
+    """Return the columns that training left out, or else those that are known as ids or labels."""
     names, first = head.names, filled[0]
     left_out = model.source.get("left_out", {})
     if left_out and not any(names) and model.width in (0, len(filled) - len(left_out)):
@@ -67,7 +71,7 @@ def _rises(column: tuple[str, ...]) -> bool:
 
 
 def _doubtful(head: Head, used: list[int], turned: bool) -> list[int]:
-    """The columns of numbers that may be ids or, where columns are samples, may be summaries."""
+    """Return the columns that may be ids or, where columns are samples, may be summaries."""
     rising = [i for i in used if _rises(head.cells[i])]
     rising = rising if 2 * len(rising) < len(used) else []
     names = SUMMARY if turned else LIKE_AN_ID
@@ -90,13 +94,13 @@ def _option(head: Head, columns: set[int], *more: str) -> str:
 def choose_columns(
     path: Path, head: Head, options: FileOptions, model: Expected, turned: bool
 ) -> list[int]:
-    """The columns to read as numbers, in the network's order."""
+    """Return the columns to read as numbers, in the order of the network's inputs."""
     names = head.names
     training = not model.width
-    if turned:  # the model's inputs are this table's rows
+    if turned:  # The model's inputs are this table's rows.
         model = Expected(source=model.source)
     ignored, keep_all = _ignored(path, head, options.ignore or [])
-    filled = [i for i, name in enumerate(names) if name or any(head.cells[i])]
+    filled = head.filled()
     used = [i for i in filled if i not in ignored]
     if any(names) and model.columns and not options.by_position:
         return [used[i] for i in match(model.columns, [names[i] for i in used], BY_POSITION)]
@@ -104,11 +108,11 @@ def choose_columns(
         kept = {i for i in used if names[i] and names[i] in model.columns}
         used = sorted(set(used) - _not_features(head, filled, model) | kept)
     if not used:
-        raise UserError(f"{path} has no columns left to train on: see --ignore.")
+        raise UserError(f"{path} has no columns left to train on: pass --ignore none to keep all.")
     if texts := [i for i in used if _is_text(head.cells[i])]:
         raise UserError(
-            f"{path} has text in columns {_shown(head, texts)}. Unless it should be numbers, "
-            f"leave it out: {_option(head, ignored | set(texts))}"
+            f"{path} has text in columns {_shown(head, texts)}. Correct it if it should be "
+            f"numbers, or leave it out with {_option(head, ignored | set(texts))}"
         )
     if training and not keep_all and (doubtful := _doubtful(head, used, turned)):
         kind = "ids or summaries" if turned else "ids"

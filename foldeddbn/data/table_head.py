@@ -1,4 +1,4 @@
-"""Finds a table's layout in its first rows: the delimiter, the titles and the header."""
+"""This module finds a table's delimiter, titles and header in its first rows."""
 
 import re
 from collections import Counter, deque
@@ -20,10 +20,14 @@ HEAD_ROWS = 60
 
 @dataclass(frozen=True)
 class Head:
-    names: list[str]  # one for each column, and empty where a column has none
-    cells: list[tuple[str, ...]]  # the first cells of each column
-    header_line: int = 0  # 0 if there is no header
+    names: list[str]  # A column without a name has an empty string.
+    cells: list[tuple[str, ...]]  # These are the first cells of each column.
+    header_line: int = 0  # The line is 0 if there is no header.
     data_line: int = 0
+
+    def filled(self) -> list[int]:
+        """Return the columns that have a name, or a value in the first rows."""
+        return [i for i, name in enumerate(self.names) if name or any(self.cells[i])]
 
 
 def counts(fields: Sequence[str]) -> bool:
@@ -55,7 +59,7 @@ def with_delimiter(text: Text, candidates: Sequence[str]) -> Text:
 
 
 def _holds_names(path: Path, row: Row, usual: list[str], below_names: bool) -> bool:
-    """Whether a row has words where the `usual` one has numbers."""
+    """Say whether a row belongs to the header, by having words where `usual` has numbers."""
     line, fields = row
     values = [x for x, below in zip(fields, usual, strict=False) if is_number(below)]
     numbers = [x for x in values if is_number(x)]
@@ -63,14 +67,15 @@ def _holds_names(path: Path, row: Row, usual: list[str], below_names: bool) -> b
     if any(map(IDS.fullmatch, fields)) or any(map(NOT_FEATURES.fullmatch, words)):
         return True
     if below_names:
-        return bool(words) and not numbers  # such as units
-    counting = len(numbers) > 1 and counts(numbers)  # as pandas' default names do
+        return bool(words) and not numbers  # A row of units may follow the names.
+    # pandas names columns 0, 1, 2 and so on by default.
+    counting = len(numbers) > 1 and counts(numbers)
     if len(words) > len(numbers) or (counting and (words or len(numbers) >= 8)):
         return True
     if words:
         raise UserError(f"{path}, line {line} holds {words[0]!r} among numbers. {ASK_FOR_HEADER}")
     if counting:
-        raise UserError(f"{path}, line {line} counts the columns. {ASK_FOR_HEADER}")
+        raise UserError(f"{path}, line {line} counts up from 0 or 1. {ASK_FOR_HEADER}")
     if usual[0] and not fields[0] and len(numbers) == len(fields) - 1:
         raise UserError(f"{path}, line {line} begins with an empty cell. {ASK_FOR_HEADER}")
     return False
@@ -79,7 +84,10 @@ def _holds_names(path: Path, row: Row, usual: list[str], below_names: bool) -> b
 def _split_head(
     path: Path, head: list[Row], header: bool | None, known: Sequence[str]
 ) -> tuple[Row, list[Row]]:
-    """The header, on line 0 if there is none, and the rows of data. `known` are a model's names."""
+    """Return the header and the rows of data. `known` holds the model's column names.
+
+    A table without a header gets an empty one on line 0.
+    """
     numeric = [fields for _, fields in head if any(map(is_number, fields))]
     if not numeric:
         raise UserError(f"{path} holds no rows of numbers.")
@@ -96,17 +104,18 @@ def _split_head(
         short = len(words) < max(filled - 1, min(filled, 2))
         if header is not False and not headers and holds_all(known, fields):
             headers.append((line, fields))
-        elif words[0].split()[0] == "#":  # a comment, which is how NumPy writes a header
+        # The row is a comment, which is how NumPy writes a header.
+        elif words[0].split()[0] == "#":
             names = re.findall(r"[^\s,;#]+", " ".join(words)) if len(words) != filled else fields
             if len(names) == len(usual) and header is not False:
                 headers.append((line, [names[0].lstrip("# "), *names[1:]]))
         elif short and not any(map(is_number, words if headers else words[:1])):
-            continue  # a title
+            continue  # The row is a title.
         elif header is False:
             return (0, []), head[i:]
         elif (header and not headers) or _holds_names(path, (line, fields), usual, bool(headers)):
             headers.append((line, fields))
-        else:  # of several, such as names and units, take the first or the one with familiar names
+        else:  # Of several headers, such as names and units, the first or most familiar is taken.
             return max(headers, key=familiar_names, default=(0, [])), head[i:]
     raise UserError(f"{path} has a header and no rows below it.")
 
@@ -114,11 +123,11 @@ def _split_head(
 def read_head(text: Text, header: bool | None, known: Sequence[str]) -> Head:
     rows = first_rows(text)
     if any("\0" in "".join(fields) for _, fields in rows):
-        raise UserError(f"{text.path} holds NUL characters, as no table does. {ASK_FOR_ENCODING}")
+        raise UserError(f"{text.path} holds NUL characters. {ASK_FOR_ENCODING}")
     (header_line, names), body = _split_head(text.path, rows, header, known)
     width = Counter(len(fields) for _, fields in body).most_common(1)[0][0]
     if len(names) == width - 1 and any(fields[-1] for _, fields in body):
-        names = ["", *names]  # R leaves the row names without a heading
+        names = ["", *names]  # R leaves the row names without a heading.
     names = names if any(names[width:]) else (names + [""] * width)[:width]
     padded = ((fields + [""] * len(names))[: len(names)] for _, fields in body)
     return Head(names, list(zip(*padded, strict=True)), header_line, body[0][0])

@@ -1,4 +1,4 @@
-"""How a table spells its numbers. pandas reads them, and this names what it could not read."""
+"""This module finds how a table spells its numbers, and names the cell that pandas cannot read."""
 
 import math
 import re
@@ -12,18 +12,20 @@ from ..errors import UserError, require_choice
 from .table_ends import SUMMARY
 from .text import Row, Text
 
-is_number = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII).fullmatch  # any marks
+# A number may have any decimal mark and any mark for thousands.
+is_number = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII).fullmatch
 is_missing = re.compile(r"|nan?|#?n/a|null|none|\?|-+|[-+]?inf", re.IGNORECASE).fullmatch
-is_truth = re.compile(r"true|false", re.IGNORECASE).fullmatch  # pandas reads these as 1 and 0
-is_ambiguous = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").fullmatch  # such as 1.250
+is_truth = re.compile(r"true|false", re.IGNORECASE).fullmatch  # pandas reads these as 1 and 0.
+is_ambiguous = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").fullmatch  # 1.250 has two readings.
 ASK_FOR_DECIMAL = "Pass --decimal ',' or --decimal '.' to name the decimal mark."
-CONVINCING = 1000  # so many numbers with three decimals and none without are no thousands
+# If this many numbers all have three decimals and none is whole, thousands are unlikely.
+CONVINCING = 1000
 
 
 @dataclass(frozen=True)
 class Marks:
     decimal: str
-    thousands: str | None = None  # only the user's word makes a mark separate thousands
+    thousands: str | None = None  # A mark separates thousands only if the user passes --decimal.
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -34,14 +36,14 @@ class Marks:
         return re.compile(rf"[-+]?({digits})([eE][-+]?\d+)?", re.ASCII)
 
     def spell(self, cell: str) -> bool:
-        """Whether `cell` is a finite number with these marks."""
+        """Say whether `cell` is a finite number with these marks."""
         if not self._pattern.fullmatch(cell):
             return False
         return math.isfinite(float(cell.replace(self.thousands or " ", "").replace(",", ".")))
 
 
 def proven_decimal(cells: Iterable[str]) -> str | None:
-    """The decimal mark of those cells that can be read in only one way."""
+    """Return the decimal mark of those cells that can be read in only one way."""
     marked = (cell for cell in cells if "." in cell or "," in cell)
     telling = list(islice(filterfalse(is_ambiguous, marked), 200))
     points, commas = (sum(map(Marks(mark).spell, telling)) for mark in ".,")
@@ -62,14 +64,14 @@ def _place(text: Text, line: int, names: Sequence[str], i: int) -> str:
 def require_numbers(
     text: Text, rows: Iterable[Row], names: Sequence[str], columns: Sequence[int], marks: Marks
 ) -> None:
-    """Name the first row of the wrong length, or the first cell of `columns` that is no number."""
+    """Refuse the first row of the wrong length, or cell of `columns` that is not a number."""
     truths = None
     needed = max(columns) + 1
     for line, fields in rows:
         if len(fields) < needed or any(map(str.strip, fields[len(names) :])):
             raise UserError(
                 f"{text.path}, line {line} has {len(fields)} fields, and the others {len(names)}. "
-                "Mend the line, or check --delimiter, --skip-rows and --skip-footer."
+                "Correct the line, or check --delimiter, --skip-rows and --skip-footer."
             )
         if truths is None:
             truths = {i for i in columns if is_truth(fields[i])}
@@ -81,11 +83,11 @@ def require_numbers(
             if is_number(cell) and not marks.thousands and ("," in cell or "." in cell):
                 raise UserError(f"{holds}, which may have a mark for thousands. {ASK_FOR_DECIMAL}")
             if SUMMARY.fullmatch(cell):
-                raise UserError(f"{holds}. Leave out rows that are no data with --skip-footer.")
+                raise UserError(f"{holds}. If it begins a footer, pass --skip-footer.")
             kind = f"a number with --decimal {marks.decimal!r}" if is_number(cell) else "a number"
             raise UserError(
-                f"{holds}, which is not {'true or false' if i in truths else kind}. Mend it, or "
-                f"leave the column out with --ignore {i + 1}."
+                f"{holds}, which is not {'true or false' if i in truths else kind}. Correct it, "
+                f"or leave the column out with --ignore {i + 1}."
             )
 
 
@@ -99,9 +101,9 @@ def rows_with_mark(text: Text, columns: Sequence[int], mark: str) -> Iterator[Ro
 def require_decimal_points(
     text: Text, rows: Iterable[Row], names: Sequence[str], columns: Sequence[int], suspect: bool
 ) -> None:
-    """Ask if every point in `columns` may mark thousands, and whole numbers stand beside them.
+    """Ask for --decimal if every point in `columns` may mark thousands.
 
-    A `suspect` table is asked about without the whole numbers.
+    The question is asked only if whole numbers stand beside such cells, or the table is `suspect`.
     """
     doubts: list[str] = []
     for line, fields in rows:

@@ -1,4 +1,4 @@
-"""The options that a model remembers from its training table, applied to a new table.
+"""This module applies the options that a model remembers from its training table to a new one.
 
 An option is applied unless the new table plainly has another layout. Otherwise a remembered
 `--skip-rows` could drop rows of data, and a remembered `--decimal` could change numbers.
@@ -18,7 +18,7 @@ from .table_numbers import is_number, proven_decimal
 from .text import Row, Text
 
 REMEMBERED = ("encoding", "delimiter", "decimal", "header", "skip_rows", "skip_footer")
-DELIMITERS = ("\t", ";", "|", ",", " ")  # the comma comes late, as it may be a decimal mark
+DELIMITERS = ("\t", ";", "|", ",", " ")  # The comma comes late, as it may be a decimal mark.
 
 
 def _given(options: FileOptions) -> dict[str, Any]:
@@ -26,12 +26,11 @@ def _given(options: FileOptions) -> dict[str, Any]:
 
 
 def _split(text: Text, options: FileOptions, model: Expected) -> Text:
-    """`text` with the encoding, the first line and the delimiter that it is to be read with."""
+    """Return `text` with the encoding, the first line and the delimiter to read it with."""
     text = replace(text, encoding=options.encoding, skip=options.skip_rows or 0)
     if options.delimiter:
         return replace(text, delimiter=options.delimiter.replace("\\t", "\t"))
-    was_given = "delimiter" in model.source.get("options", {})
-    first = (model.source["delimiter"],) if was_given else ()
+    first = (model.source["delimiter"],) if "delimiter" in model.options else ()
     return with_delimiter(text, first + DELIMITERS)
 
 
@@ -45,14 +44,14 @@ def _footer_words(text: Text, options: FileOptions) -> list[str]:
 
 
 def _skipped_numbers(text: Text) -> int:
-    """How many of the skipped lines hold more numbers than words."""
+    """Count the skipped lines that hold more numbers than words."""
     with text.opened() as file:
         lines = [re.findall(r'[^\s,;|"]+', line) for line in islice(file, text.skip)]
     return sum(2 * sum(map(bool, map(is_number, words))) > len(words) for words in lines)
 
 
 def _has_its_preamble(text: Text, options: FileOptions, model: Expected) -> bool:
-    """Whether the table begins with lines like those that training skipped."""
+    """Say whether the table begins with lines like those that training skipped."""
     if model.columns and not (options.by_position or model.source.get("sample_axis")):
         return any(holds_all(model.columns, fields) for _, fields in first_rows(text))
     if _skipped_numbers(text) != model.source["skipped_numbers"]:
@@ -65,9 +64,8 @@ def _has_its_preamble(text: Text, options: FileOptions, model: Expected) -> bool
 
 def recall(text: Text, given: FileOptions, model: Expected) -> FileOptions:
     """Add to the `given` options those of the model that fit this table."""
-    remembered = model.source.get("options", {}).items()
-    recalled = {name: value for name, value in remembered if getattr(given, name) is None}
-    recalled.pop("delimiter", None)  # it is only the first candidate
+    recalled = {name: x for name, x in model.options.items() if getattr(given, name) is None}
+    recalled.pop("delimiter", None)  # The remembered delimiter is only the first one to try.
     if not recalled:
         return given
     options = replace(given, **recalled)
@@ -93,7 +91,7 @@ def recall(text: Text, given: FileOptions, model: Expected) -> FileOptions:
 
 
 def with_options(text: Text, options: FileOptions, model: Expected) -> Text:
-    """`text` as the options split it into fields and cut it at both ends."""
+    """Return `text` as the options split it into fields and cut it at both ends."""
     text = _split(text, options, model)
     footer = _footer(text, options)
     return replace(text, stop=footer[0][0] - 1) if footer else text
@@ -108,13 +106,13 @@ def to_remember(text: Text, options: FileOptions) -> dict[str, Any]:
     }
 
 
+def _flag(name: str, value: Any) -> str:
+    if name == "header":
+        return "--header" if value else "--no-header"
+    return f"--{name.replace('_', '-')} {value!r}"
+
+
 def inherited(options: FileOptions, given: FileOptions) -> str:
     """Spell the options that came from the model as the user would type them."""
-    flags = [
-        ("--header" if value else "--no-header")
-        if name == "header"
-        else f"--{name.replace('_', '-')} {value!r}"
-        for name, value in _given(options).items()
-        if getattr(given, name) is None
-    ]
-    return " ".join(flags)
+    chosen = _given(options).items()
+    return " ".join(_flag(name, value) for name, value in chosen if getattr(given, name) is None)

@@ -1,4 +1,4 @@
-"""Tables as people save them, in text or in a workbook. pandas parses each one once."""
+"""This module reads tables as people save them, in text or in a workbook."""
 
 from dataclasses import replace
 from itertools import chain
@@ -27,7 +27,7 @@ def _require_data_first(
     unlike = f"{path}, line {head.data_line} is unlike the rows below it."
     if not head.header_line and may_be_header(X):
         raise UserError(f"{unlike} {ASK_FOR_HEADER}")
-    if not training:  # an unusual row below the model's own header may be what the user looks for
+    if not training:  # An unusual row in new data may be just what the user is looking for.
         return
     if may_not_be_data(X, list(left_out.values())):
         raise UserError(
@@ -37,9 +37,9 @@ def _require_data_first(
 
 
 def _summaries(path: Path, X: Array, left_out: LeftOut, model: Expected) -> int:
-    """How many summaries end the table. Only a lone total is left out without a question."""
+    """Count the summary rows that end the table, and ask about any but a lone total."""
     count = summary_rows(X, list(left_out.values()))
-    remembered = model.source.get("options", {}).get("skip_footer")
+    remembered = model.options.get("skip_footer")
     total = count == 1 and any(TOTAL.fullmatch(cells[-1].strip()) for cells in left_out.values())
     if count and not total and count != remembered:
         which = "row" if count == 1 else f"{count} rows"
@@ -49,6 +49,21 @@ def _summaries(path: Path, X: Array, left_out: LeftOut, model: Expected) -> int:
             f"--skip-footer {count} to leave that out, or --skip-footer 0 if every row is data."
         )
     return count
+
+
+def _layout_notes(
+    head: Head, columns: list[str], empty_lines: list[int], footer: int | None
+) -> list[str]:
+    """Tell the user where the header is, and which lines were not read as data."""
+    header = f"Header on line {head.header_line}: {listing(columns)}."
+    notes = [header if head.header_line else "No header."]
+    skipped = [f"{line}" for line in range(1, head.data_line) if line != head.header_line]
+    skipped += [f"{line} (empty)" for line in empty_lines]
+    if footer:
+        skipped.append("the last row" if footer == 1 else f"the last {footer} rows")
+    if skipped:
+        notes.append(f"Skipped lines: {listing(skipped)}.")
+    return notes
 
 
 def _read_table(text: Text, options: FileOptions, model: Expected) -> Data:
@@ -71,14 +86,8 @@ def _read_table(text: Text, options: FileOptions, model: Expected) -> Data:
         X = compact(X[:-footer])
         left_out = {i: cells[:-footer] for i, cells in left_out.items()}
     table = as_data(head, used, X, left_out)
-    header = f"Header on line {head.header_line}: {listing(table.columns)}."
-    notes = [header if head.header_line else "No header."]
-    skipped = [f"{line}" for line in range(1, head.data_line) if line != head.header_line]
-    skipped += [f"{line} (empty)" for line in empty_lines]
-    skipped += ["the last row" if footer == 1 else f"the last {footer} rows"] if footer else []
-    notes += [f"Skipped lines: {listing(skipped)}."] if skipped else []
-    source = table.source | to_remember(text, options)
-    table = replace(table, notes=notes + table.notes, source=source)
+    notes = _layout_notes(head, table.columns, empty_lines, footer) + table.notes
+    table = replace(table, notes=notes, source=table.source | to_remember(text, options))
     return turn(path, table, options, model) if turned else table
 
 
@@ -116,16 +125,16 @@ def _choose_sheet(path: Path, sheets: dict[str, Any], wanted: str | None, model:
 
 
 def read_workbook(path: Path, options: FileOptions, model: Expected) -> Data:
-    """A sheet has titles, headers and totals as a text file does, so it is read as its text."""
+    """Read a sheet as if it were text, since it has the same titles, headers and totals."""
     import pandas as pd
 
     sheets = pd.read_excel(
         path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
     wanted = _choose_sheet(path, sheets, options.variable, model)
-    decimal = options.decimal or model.source.get("options", {}).get("decimal")
+    decimal = options.decimal or model.options.get("decimal")
     sheet = sheets[wanted]
-    if decimal == ",":  # the option is meant for cells of text, and must not change real numbers
+    if decimal == ",":  # The option is meant for cells of text, and must not change real numbers.
         sheet = sheet.map(lambda cell: str(cell).replace(".", ",") if _is_real(cell) else cell)
     text = Text(path, sheet=sheet.to_csv(sep="\t", header=False, index=False))
     table = _read_as_in_training(text, replace(options, delimiter="\t", decimal=decimal), model)

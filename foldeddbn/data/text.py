@@ -1,4 +1,4 @@
-"""A table's text as lines, and as rows of fields."""
+"""This module reads a table's text as lines, and as rows of fields."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import UserError
 
-Row = tuple[int, list[str]]  # the line on which it begins, and its fields
+Row = tuple[int, list[str]]  # A row is the number of its first line, and its fields.
 ASK_FOR_ENCODING = "If it is text, name its encoding, as in --encoding cp1252 or --encoding utf-16."
 
 
@@ -31,10 +31,10 @@ def first_bytes(path: Path) -> bytes:
 class Text:
     path: Path
     encoding: str | None = None
-    sheet: str | None = None  # a workbook's cells, which stand for the file's own text
-    delimiter: str = ","  # a space stands for any run of spaces
-    skip: int = 0  # the table begins after this many lines
-    stop: int | None = None  # and ends with this line
+    sheet: str | None = None  # A workbook's cells are given here, and replace the file's text.
+    delimiter: str = ","  # A space stands for any run of spaces.
+    skip: int = 0  # The table begins after this many lines.
+    stop: int | None = None  # The table ends with this line.
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
@@ -52,7 +52,7 @@ class Text:
             ) from None
 
     def count(self, character: str) -> int:
-        """How often `character` occurs below the skipped lines."""
+        """Count how often `character` occurs below the skipped lines."""
         with self.opened() as file:
             list(islice(file, self.skip))
             blocks = iter(lambda: file.read(2**16), "")
@@ -60,7 +60,7 @@ class Text:
 
     def rows(self, empty: bool = False) -> Iterator[Row]:
         """Yield the rows that hold something or, if `empty`, those that do not."""
-        csv.field_size_limit(2**31 - 1)  # under a wrong delimiter, a wide row is one field
+        csv.field_size_limit(2**31 - 1)  # Under a wrong delimiter, a wide row is one field.
         spaces = " \t\r\n" if self.delimiter == " " else ""
         with self.opened() as file:
             own_lines = islice(file, self.skip, self.stop)

@@ -1,4 +1,4 @@
-"""Tables whose files say what each column is called and what it holds: Parquet and ARFF."""
+"""This module reads Parquet and ARFF files, which state each column's name and type."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +27,7 @@ def _from_frame(path: Path, frame: Any, options: FileOptions, model: Expected) -
     used = choose_columns(path, head, options, model, turned)
     columns = []
     for i in used:
-        remedy = f"Mend it, or leave the column out with --ignore {i + 1}."
+        remedy = f"Correct it, or leave the column out with --ignore {i + 1}."
         if frame[i].dtype.kind not in "biuf":
             raise UserError(f"{path}, column {i + 1} ({names[i]}) is not numeric. {remedy}")
         columns.append(frame[i].to_numpy("f8", na_value=np.nan))
@@ -41,7 +41,7 @@ def _from_frame(path: Path, frame: Any, options: FileOptions, model: Expected) -
 
 
 def read_parquet(path: Path, options: FileOptions, model: Expected) -> Data:
-    """A DataFrame's own index names the rows."""
+    """Read a Parquet file. If it stores a DataFrame's index, that index names the rows."""
     import pandas as pd
     from pyarrow.parquet import read_metadata
 
@@ -57,10 +57,13 @@ def read_parquet(path: Path, options: FileOptions, model: Expected) -> Data:
 
 
 def read_arff(path: Path, options: FileOptions, model: Expected) -> Data:
-    """A nominal attribute is text. One of 0 and 1 is a number, unless it stands last as a class."""
+    """Read an ARFF file, whose nominal attributes count as text.
+
+    An attribute of 0 and 1 counts as a number, unless it stands last, where the class does.
+    """
     import pandas as pd
 
-    encoding = options.encoding or model.source.get("options", {}).get("encoding")
+    encoding = options.encoding or model.options.get("encoding")
     with Text(path, encoding).opened() as file:
         records, attributes = scipy.io.arff.loadarff(file)
     frame = pd.DataFrame(records)

@@ -1,4 +1,4 @@
-"""Reads a user's file or folder of images as one row for each sample."""
+"""This module reads a user's file, or a folder of images, as one row for each sample."""
 
 import re
 from collections.abc import Callable
@@ -21,8 +21,8 @@ class Format(NamedTuple):
     name: str
     read: Callable[[Path, FileOptions, Expected], Data]
     suffixes: str = ""
-    start: bytes = b""  # a pattern for the first bytes of a file whose name does not tell its kind
-    extra: str = ""  # the extra that installs its library
+    start: bytes = b""  # This pattern matches the first bytes, for a file whose name tells nothing.
+    extra: str = ""  # This extra installs the format's library.
 
 
 TEXT = Format("a table of text", tables.read_text, ".csv .tsv")
@@ -46,7 +46,7 @@ FORMATS = (
 
 
 def _format_of(path: Path) -> Format:
-    """The name decides, or else the first bytes. What is neither listed nor an image is text."""
+    """Find the format by the file's name, or else by its first bytes. The default is text."""
     if path.is_dir():
         return IMAGES
     suffixes = [suffix.lower() for suffix in path.suffixes if suffix.lower() not in COMPRESSED]

@@ -1,4 +1,4 @@
-"""Files of several named arrays: .npz, .mat and HDF5."""
+"""This module reads files of several named arrays, which are .npz, .mat and HDF5."""
 
 import zipfile
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from .file_options import FileOptions
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """What structs and cells hold, under names such as `data.X` and `cells.2`."""
+    """Yield what MATLAB's structs and cells hold, under names such as `data.X` and `cells.2`."""
     if isinstance(value, list) and any(isinstance(item, dict | np.ndarray) for item in value):
         value = dict(enumerate(value, 1))
     if isinstance(value, dict):
@@ -29,7 +29,7 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _is_labels(value: Any) -> bool:
-    """Labels are a vector of names or whole numbers, each of which is used twice on average."""
+    """Say whether this is a vector of names or whole numbers that repeat, as labels do."""
     if not (isinstance(value, list) or sum(n > 1 for n in getattr(value, "shape", ())) == 1):
         return False
     vector = np.squeeze(dense(value))
@@ -39,7 +39,8 @@ def _is_labels(value: Any) -> bool:
 
 def _choose(path: Path, variables: dict[str, Any], options: FileOptions, model: Expected) -> Data:
     """Take the array that the user or the model names, or else the only matrix."""
-    wanted = options.variable and options.variable.lstrip("/")  # HDF5's paths may begin with one
+    # A path within an HDF5 file may begin with a slash.
+    wanted = options.variable and options.variable.lstrip("/")
     arrays = {
         name: value
         for name, value in variables.items()
@@ -57,10 +58,12 @@ def _choose(path: Path, variables: dict[str, Any], options: FileOptions, model: 
         held = listing([f"{name} {arrays[name].shape}" for name in matrices or arrays])
         raise UserError(f"{path} holds {held}: choose one with --variable.")
     others = [name for name in variables if name != wanted]
-    notes = [f"Variable {wanted}."] + [f"Left out: {listing(others)}."] * bool(others)
+    notes = [f"Variable {wanted}."]
+    if others:
+        notes.append(f"Left out: {listing(others)}.")
     labels = {np.size(variables[name]): name for name in others if _is_labels(variables[name])}
     chosen = arrays[wanted]
-    if not isinstance(chosen, np.ndarray):  # it is sparse, or still on the disk
+    if not isinstance(chosen, np.ndarray):  # The array is sparse, or still on the disk.
         require_memory(f"{wanted} in {path}", np.prod(chosen.shape) * chosen.dtype.itemsize)
     array = Data(dense(chosen), notes, {"variable": wanted})
     return as_samples(path, array, options, model, labels)
@@ -80,7 +83,7 @@ def read_npz(path: Path, options: FileOptions, model: Expected) -> Data:
             return _choose(path, {"data": scipy.sparse.load_npz(path)}, options, model)
         variables = dict.fromkeys(stored)
         for name in stored:
-            with suppress(ValueError):  # NumPy refuses to unpickle an array of objects
+            with suppress(ValueError):  # NumPy refuses to unpickle an array of objects.
                 variables[name] = stored[name]
     return _choose(path, variables, options, model)
 

@@ -1,5 +1,5 @@
-"""Model files, as plain arrays in and out. `npz` is our format, and `hinton` that of his code."""
+"""This package reads and writes model files, in our format (`npz`) and in Hinton's (`hinton`)."""
 
 from typing import Any
 
-Model = dict[str, Any]  # the fields of a `Network`: weights, biases, scaling and so on
+Model = dict[str, Any]  # A model holds the fields of a `Network`, such as its weights and biases.

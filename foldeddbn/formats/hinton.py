@@ -1,4 +1,4 @@
-"""MAT files in the layout of Hinton and Salakhutdinov's code."""
+"""This module reads and writes MAT files in the layout of Hinton and Salakhutdinov's code."""
 
 import json
 from collections.abc import Sequence
@@ -13,18 +13,22 @@ from ..files import replacing
 from ..rows import Array, Scaling
 from . import Model
 
-Parameters = tuple[list[Array], list[Array]]  # weights and biases
-RBMS = (  # from the bottom up: the weights, the hidden bias and the visible bias
+Parameters = tuple[list[Array], list[Array]]  # The weights come first, and then the biases.
+# For each RBM, from the bottom up, these name the weights, the hidden bias and the visible bias.
+RBMS = (
     ("vishid", "hidrecbiases", "visbiases"),
     ("hidpen", "penrecbiases", "hidgenbiases"),
     ("hidpen2", "penrecbiases2", "hidgenbiases2"),
     ("hidtop", "toprecbiases", "topgenbiases"),
 )
-LONE_RBM = ("vishid", "hidbiases", "visbiases")  # as rbm.m leaves it
+LONE_RBM = ("vishid", "hidbiases", "visbiases")  # Hinton's rbm.m leaves its RBM under these names.
 
 
 def write(path: Path, model: Model, layer_matrices: Sequence[Array]) -> None:
-    """`w1`, `w2`, ... with the bias as the last row, and the RBMs' names if there are enough."""
+    """Write the layers as `w1`, `w2` and so on, each with its bias as the last row.
+
+    A folded network of up to four RBMs is also written under the names in RBMS.
+    """
     weights, biases = model["weights"], model["biases"]
     folded = len(weights) < len(biases)
     variables: dict[str, Any] = {"linear_output": float(model["gaussian"]), "folded": float(folded)}
@@ -54,7 +58,7 @@ def _from_layers(variables: dict[str, Any]) -> Parameters:
 
 
 def _stack(variables: dict[str, Any]) -> Sequence[tuple[str, str, str]]:
-    """The RBMs that these variables must hold: one alone, the top two, or all from the first."""
+    """Name the RBMs that the variables must hold: one alone, the top two, or a whole stack."""
     found = [k for k, names in enumerate(RBMS) if names[0] in variables]
     if found == [0]:
         return [LONE_RBM if "hidbiases" in variables else RBMS[0]]

@@ -1,4 +1,4 @@
-"""MATLAB's files."""
+"""This module reads MATLAB's files."""
 
 import math
 import warnings
@@ -12,7 +12,7 @@ from ..files import reading
 
 
 def read_mat(path: Path) -> dict[str, Any]:
-    """Every version, the way up that MATLAB shows it."""
+    """Read a MAT file of any version, with each array's axes in the order that MATLAB shows."""
     import h5py
     import pymatreader
 

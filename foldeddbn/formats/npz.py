@@ -1,4 +1,4 @@
-"""Our own files: .npz archives with a format version and no pickles."""
+"""Our models and checkpoints are .npz archives that have a format version and hold no pickles."""
 
 import json
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ def numbered(name: str, arrays: list[Array]) -> dict[str, Any]:
 
 
 def listed(name: str, archive: Mapping[str, Array]) -> list[Array]:
-    """The inverse of `numbered`."""
+    """Collect the arrays that `numbered` stored under this name, in their order."""
     arrays: list[Array] = []
     while (key := f"{name}_{len(arrays)}") in archive:
         arrays.append(archive[key])

@@ -1,4 +1,4 @@
-"""A job's state on disk: its run, its best network and its history, in one .npz."""
+"""A checkpoint is one .npz file that holds a job's run, its best network and its history."""
 
 import hashlib
 import json
@@ -13,25 +13,27 @@ from ..files import reading
 from ..formats import npz
 from ..rows import Rows
 
-FULL = "all data: "  # marks a `full_identity`
+FULL = "all data: "  # Every `full_identity` begins with this.
 
 
 @dataclass
 class History:
-    """What a job remembers beside its `Run`. Held-out errors start before the first epoch."""
+    """A job keeps this history beside its `Run`. Held-out errors start before the first epoch."""
 
     identity: str
     pretrained: bool = False
     held_out: list[float] = field(default_factory=list)
-    seconds: dict[str, float] = field(default_factory=dict)  # in each stage, over all resumptions
-    busy_seconds: float = 0  # what other work took of the cores during those seconds
-    origins: list[str] = field(default_factory=list)  # each `Job.origin` that spent some of them
+    # These are the times of the stages, summed over all resumptions.
+    seconds: dict[str, float] = field(default_factory=dict)
+    busy_seconds: float = 0  # Other processes used the cores for this long meanwhile.
+    # The time was spent under these values of `Job.origin`.
+    origins: list[str] = field(default_factory=list)
 
 
 def sampled_identity(
     settings: object, pretraining: Pretraining, recipe: Recipe, rows: Rows, start: Network
 ) -> str:
-    """All that a checkpoint of release 0.1.0 knows of its job."""
+    """Hash the settings and a sample of rows, which identify a checkpoint of release 0.1.0."""
     known = {name: value for name, value in asdict(pretraining).items() if name != "shuffle"}
     digest = hashlib.sha256(repr((settings, (known, asdict(recipe)))).encode())
     digest.update(rows.sample(256).scaled().tobytes())
@@ -42,7 +44,7 @@ def sampled_identity(
 def full_identity(
     sampled: str, settings: object, start: Network, rows: Rows, held_out: Rows | None
 ) -> str:
-    """Adds every row and the other settings, for one reading of the data."""
+    """Hash `sampled` with every row and the remaining settings, which reads all data once."""
     digest = hashlib.sha256(repr((sampled, settings, start.gaussian)).encode())
     digest.update(rows.scaling.offset.tobytes() + rows.scaling.span.tobytes())
     for part in filter(None, (rows, held_out)):
@@ -67,7 +69,7 @@ def load_checkpoint(path: Path) -> tuple[Run, Network, History]:
 
 
 def is_of_first_release(path: Path | None) -> bool:
-    """Such a checkpoint resumes with the defaults that it began with."""
+    """Say whether release 0.1.0 wrote this checkpoint, which then resumes with its defaults."""
     if path is None or not path.exists():
         return False
     _, _, history = load_checkpoint(path)

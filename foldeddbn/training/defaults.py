@@ -1,4 +1,4 @@
-"""From a user's matrix to a training job: the defaults that `train` and the estimator share."""
+"""This module makes a training job with the defaults that `train` and the estimator share."""
 
 import math
 from dataclasses import replace
@@ -20,11 +20,12 @@ STEPS = 7000
 SWAP_NOISE, SMALL_TABLE_NOISE = 0.07, 0.035
 MAX_EPOCHS = 300
 MAX_HELD_OUT = 10_000
-MAX_ROWS, MAX_VALUES, MAX_COPIES = 30_000, 2**26, 25  # of an enlarged set
+# These limit the size of a set that is enlarged with noisy copies.
+MAX_ROWS, MAX_VALUES, MAX_COPIES = 30_000, 2**26, 25
 
 
 def choose_sizes(settings: Settings, width: int, small_table: bool = False) -> tuple[int, ...]:
-    """The paper's network for images. It trains poorly on narrow data, which gets less."""
+    """Choose the paper's network for wide data. Narrow data trains better on a smaller one."""
     if settings.layers is not None:
         if np.ndim(settings.layers) != 1 or not len(settings.layers):
             raise UserError(f"layers takes sizes such as (64, 8) or (8,), not {settings.layers!r}.")
@@ -34,14 +35,17 @@ def choose_sizes(settings: Settings, width: int, small_table: bool = False) -> t
 
 
 def _is_small_table(X: Array, gaussian: bool, settings: Settings) -> bool:
-    """There the default keeps so many codes that PCA is hard to beat. One wide layer can do what
-    PCA does, and more. Below ten columns there are few codes, and depth wins."""
+    """Say whether the data is a small table, which gets one wide hidden layer by default.
+
+    On such a table the default keeps so many codes that PCA is hard to beat. One wide layer can do
+    what PCA does, and more. Below ten columns there are few codes, and a deep network does better.
+    """
     count, width = X.shape
     return settings.layers is None and gaussian and count <= 5000 and 10 <= width <= 100
 
 
 def choose_recipe(settings: Settings, rows: int) -> Recipe:
-    """A small set gets smaller batches and more epochs, for about as many steps."""
+    """Give a small set smaller batches and more epochs, so that it takes about as many steps."""
     batch = settings.batch_size
     if batch is None:
         batch = int(np.clip(rows // 25, 32, Recipe.batch_size))
@@ -56,7 +60,7 @@ def choose_pretraining(settings: Settings, rows: int) -> Pretraining:
 
 
 def _enlarged(rows: Rows, noise: float, rng: np.random.Generator) -> Rows:
-    """A small set, and copies of it in which a share `noise` of values come from other rows.
+    """Add copies to a small set, in which the fraction `noise` of values come from other rows.
 
     Without them a network learns so few rows by heart, and loses to PCA on new ones.
     """

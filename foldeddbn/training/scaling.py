@@ -1,4 +1,4 @@
-"""Chooses how a user's numbers become the network's inputs, in passes over chunks of rows."""
+"""This module chooses how to scale a user's numbers, and reads only a chunk of rows at a time."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +15,10 @@ KINDS = ("auto", "range", "standard")
 
 
 def _by_chunk(X: Array, team: Team, summary: Callable[[Array], Any]) -> list[Any]:
-    """Each rank reads its own chunks. Their order, and so the rounding, ignores the team's size."""
+    """Return the summary of each chunk of rows, of which each rank reads only its own.
+
+    The chunks and their order do not depend on the number of ranks, so neither does the rounding.
+    """
     step = max(1, CHUNK_NUMBERS // X.shape[1])
     starts = range(0, len(X), step)
     mine = [summary(X[start : start + step]) for start in starts[team.share(len(starts))]]
@@ -23,7 +26,7 @@ def _by_chunk(X: Array, team: Team, summary: Callable[[Array], Any]) -> list[Any
 
 
 def _on_one_bounded_scale(lows: Array, highs: Array) -> bool:
-    """Like pixels: the columns cover much the same range, and stop at the same limits."""
+    """Say whether the columns have much the same range and the same limits, as pixels do."""
     low, high = lows.min(), highs.max()
     spans = (highs - lows)[highs > lows]
     typical = np.median(spans) if len(lows) >= 16 else spans.min()
@@ -46,7 +49,7 @@ def _standard(X: Array, lows: Array, spans: Array, team: Team) -> Scaling:
 
 
 def choose_scaling(X: Array, kind: str = "auto", team: Team = SOLO) -> tuple[Scaling, bool]:
-    """The scaling, and whether the visible units are Gaussian.
+    """Return the scaling, and whether the visible units are Gaussian.
 
     "range" maps the whole matrix onto [0, 1], for logistic units. "standard" gives each column
     zero mean and unit variance, for Gaussian units. The choice depends on the values alone.
@@ -61,7 +64,8 @@ def choose_scaling(X: Array, kind: str = "auto", team: Team = SOLO) -> tuple[Sca
         raise UserError(f"The data runs from {low:g} to {high:g}, too wide to scale.")
     spans = highs - lows
     if not spans.any():
-        raise UserError("The data is constant: there is nothing to learn from 1 sample, repeated.")
+        # scikit-learn's check_estimator looks for the words "1 sample".
+        raise UserError("The data is constant: it holds only 1 sample, or only copies of it.")
     unit = low >= 0 and high <= 1 and np.median(spans[spans > 0]) >= 0.25
     bounded = unit or _on_one_bounded_scale(lows, highs)
     gaussian = kind == "standard" or (kind == "auto" and not bounded)

@@ -1,4 +1,4 @@
-"""What a user can say about training. The command line imports this, so it needs no NumPy."""
+"""These are the user's options for training. The command line imports them without NumPy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Settings:
-    """None means: choose by the size of the data."""
+    """A setting that is None is chosen automatically, mostly by the size of the data."""
 
     layers: Sequence[int] | None = None
     epochs: int | None = None

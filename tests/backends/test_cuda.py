@@ -1,4 +1,4 @@
-"""What only the GPU back end has. The `engine` fixture also runs the core's tests on it.
+"""These tests cover what only the GPU has. The `engine` fixture also runs the core's tests on it.
 
 Tests that take `gpu` run on a card or on the stand-in, and those that take `stand_in` only there.
 """
@@ -34,7 +34,7 @@ def train(**options):
 
 
 def watch(monkeypatch, module, name):
-    """Returns a list that gains the arguments of each call of this function."""
+    """Return a list that gains the arguments of each call of this function."""
     calls, function = [], getattr(module, name)
 
     def watched(*args):
@@ -52,7 +52,7 @@ def test_a_replayed_step_equals_the_plain_one(gpu, dtype):
 
 
 def test_every_step_but_the_first_of_its_size_is_a_replay(stand_in, monkeypatch):
-    open_backend("gpu")  # which tries a graph of its own
+    open_backend("gpu")  # Opening the back end tries a graph of its own.
     replays = watch(monkeypatch, stand_in.streams, "cudaGraphLaunch")
     train(dtype="float32")
     assert len(replays) == 3 * 6 - 2  # There are three epochs of six steps, and two sizes of batch.
@@ -60,7 +60,7 @@ def test_every_step_but_the_first_of_its_size_is_a_replay(stand_in, monkeypatch)
 
 def test_streamed_data_gives_the_same_weights(gpu, monkeypatch):
     resident = train(launch="graph")
-    monkeypatch.setattr(cuda_feed, "RESIDENT_SHARE", 0)
+    monkeypatch.setattr(cuda_feed, "RESIDENT_FRACTION", 0)
     monkeypatch.setattr(cuda_feed, "CHUNK_BYTES", 4 * 8 * 21 * 8)
     assert_array_equal(train(launch="graph"), resident)
 
@@ -103,7 +103,7 @@ def test_nothing_reaches_past_the_end_of_an_array(stand_in, precision):
 
 
 def test_each_phase_gets_its_own_time_and_overall_has_no_marks(stand_in, monkeypatch):
-    """On a card where a product takes a second, and an event a millisecond."""
+    """The simulated card takes a second for a product, and a millisecond for an event."""
     monkeypatch.setattr("foldeddbn.measure.sampling.CEILING_SIZE", 64)
     monkeypatch.setattr(checks, "check_clock", lambda backend: 1.0)
     done, events = watch(monkeypatch, stand_in.cublas, "multiply"), itertools.count()
@@ -236,7 +236,8 @@ def test_a_rank_without_rows_adds_nothing_to_the_sum(stand_in, monkeypatch):
 
     monkeypatch.setattr(nccl, "Sums", lambda *_: SimpleNamespace(in_place=in_place))
     backend = open_backend("gpu", team=FirstOfTwo())
-    tuner = Workload.of_noise((20, 10, 3), 8, 9).tuner(backend, "exact")  # the last batch is 1 row
+    # The last batch has one row.
+    tuner = Workload.of_noise((20, 10, 3), 8, 9).tuner(backend, "exact")
     for _ in range(2):
         tuner.epoch()
         assert min(sums[-12:-6]) > 0 == max(sums[-6:])

@@ -1,4 +1,4 @@
-"""Opening a card: the kernels compile, and whatever is amiss is said at once, with its remedy."""
+"""When a card is opened, the kernels compile, and any problem is named at once with its remedy."""
 
 import ctypes
 import os
@@ -49,7 +49,7 @@ def test_without_a_card_there_is_one_sentence_and_no_model(tmp_path):
 
 @pytest.fixture
 def become(stand_in, tmp_path, monkeypatch):
-    """A function that makes the stand-in, and its nvidia-smi, those of another host."""
+    """Yield a function that makes the stand-in and its nvidia-smi imitate another host."""
 
     def become(**host):
         monkeypatch.setattr(stand_in.devices, "host", Host(**host))
@@ -130,7 +130,7 @@ def test_a_hidden_card_is_not_called_absent(stand_in, monkeypatch):
 @pytest.mark.gpu
 def test_info_shows_why_the_kernels_do_not_compile(stand_in, monkeypatch, capsys):
     monkeypatch.setattr(card, "kernel_source", lambda dtype: "__global__ void f() { planted(); }")
-    monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # which `info` would leave set
+    monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # `info` would leave this variable set.
     info()
     shown = capsys.readouterr().out
     assert "NVRTC cannot compile" in shown and 'identifier "planted" is undefined' in shown

@@ -1,4 +1,4 @@
-"""Every engine against one float64 oracle."""
+"""These tests compare every device and mode with one float64 reference."""
 
 import subprocess
 import sys
@@ -26,7 +26,7 @@ def sgd(batch, rate=0.05, gradient="exact", loss="squared", epochs=1, **more):
 
 
 def scheduled_rates(recipe, steps):
-    """The manual's schedule over all `steps`: up for 5% of them, then down to zero."""
+    """Follow the manual's schedule, which rises for 5% of the `steps` and then falls to zero."""
     peak = recipe.learning_rate or 0.005
     if (recipe.schedule or {"adam": "linear", "sgd": "constant"}[recipe.optimizer]) == "constant":
         return [peak] * steps
@@ -34,7 +34,7 @@ def scheduled_rates(recipe, steps):
 
 
 def by_hand(net, X, recipe):
-    """The whole recipe on the oracle's gradients."""
+    """Run the whole recipe on the gradients of the float64 reference."""
     p, count = [x.copy() for x in net.weights + net.biases], len(net.weights)
     m, v, t = [0] * len(p), [0] * len(p), 0
     batch, beta = min(recipe.batch_size, len(X)), recipe.pace().momentum
@@ -205,7 +205,8 @@ def test_a_collapse_to_the_mean_row_is_a_divergence():
     recipe = sgd(50, 0.3, epochs=20)
     tuner = FineTuner(open_backend(), Run(net), net.rows(X), recipe, 0)
     *_, collapsed = (tuner.errors[-1] for _ in tuner.epochs())
-    assert collapsed == pytest.approx(X.var(axis=0).sum(), rel=0.1)  # finite, and no blow-up
+    # The error is finite, and has not blown up.
+    assert collapsed == pytest.approx(X.var(axis=0).sum(), rel=0.1)
     with pytest.raises(DivergenceError):
         tuner.result(net)
 

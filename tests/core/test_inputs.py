@@ -1,4 +1,4 @@
-"""What the API and the estimator take as data, and as a network."""
+"""These tests check what the API and the estimator accept as data, and as a network."""
 
 from dataclasses import replace
 

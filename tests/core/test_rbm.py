@@ -54,7 +54,8 @@ def test_one_extra_row_takes_one_short_step(engine):
     hundred, more = (
         pretrain(np.ones((n, 8)), (8, 5, 2), 1, **engine).biases[-1].mean() for n in (100, 101)
     )
-    assert more == pytest.approx(1.5 * hundred, rel=0.03)  # the momentum, and a hundredth of a step
+    # The extra batch moves the biases by the momentum, and by a hundredth of a step.
+    assert more == pytest.approx(1.5 * hundred, rel=0.03)
 
 
 def test_a_mapped_file_gives_the_same_network(tmp_path):

@@ -1,4 +1,4 @@
-"""Formats that a library reads for us: workbooks, Parquet, ARFF, HDF5, Matrix Market and LIBSVM."""
+"""These tests read workbooks, Parquet, ARFF, HDF5, Matrix Market and LIBSVM files."""
 
 import gzip
 import sys

@@ -109,7 +109,7 @@ def test_saving_over_a_model_keeps_its_mode(mode, tmp_path):
     DEEP.save(path := tmp_path / "m.npz")
     path.chmod(mode)
     with replacing(path) as draft:
-        assert not draft.stat().st_mode & 0o077  # nobody else can read it meanwhile
+        assert not draft.stat().st_mode & 0o077  # Nobody else can read the draft meanwhile.
     SCALED.save(path)
     assert path.stat().st_mode & 0o777 == mode and Network.load(path).sizes == SCALED.sizes
 

@@ -1,1 +1,1 @@
-"""The GPU back end."""
+"""This package is the back end for NVIDIA GPUs."""

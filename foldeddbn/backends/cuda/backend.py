@@ -1,4 +1,4 @@
-"""The GPU back end: CuPy's memory and streams, cuBLAS, and the kernels in `kernels.cu`."""
+"""The GPU back end uses CuPy's memory and streams, cuBLAS, and the kernels in `kernels.cu`."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -21,8 +21,8 @@ from .launching import Launcher, Recording
 from .matrix import Matrix, padded
 
 BLOCK, MAX_BLOCKS = 256, 2048
-TENSOR_CAPABILITY = 8.0  # where TF32 and bfloat16 begin
-_BUSY = RLock()  # back ends share streams and handles
+TENSOR_CAPABILITY = 8.0  # TF32 and bfloat16 need this compute capability.
+_BUSY = RLock()  # Back ends share streams and handles, so only one may work at a time.
 
 
 def _argument(value: Any) -> Any:
@@ -75,11 +75,12 @@ class CudaBackend(Backend):
             self.card.graphs_tried.add(precision)
             if not np.allclose(self._trial(recorded=True), self._trial(recorded=False), 1e-4):
                 self.stop_recording("a replayed step differs from plain launches.")
-        for fault in filter(None, team.gather(self.card.graph_fault)):  # NCCL wants all alike
+        # NCCL needs all ranks to launch alike, so a fault on one turns graphs off on all.
+        for fault in filter(None, team.gather(self.card.graph_fault)):
             self.stop_recording(fault)
 
     def _trial(self, recorded: bool) -> Array:
-        """The weights after three small steps that use a kernel, cuBLAS and two lanes."""
+        """Return the weights after three small steps that use a kernel, cuBLAS and two lanes."""
         rng = np.random.default_rng(0)
         x, y, *weights = (self.upload(rng.random((16, 16)) - 0.5) for _ in range(4))
 
@@ -118,10 +119,11 @@ class CudaBackend(Backend):
         if len(host):
             staged = np.ascontiguousarray(host, array.dtype)
             array[: len(host)].set(staged, self.stream)
-            self.stream.synchronize()  # the copy may still be reading `staged`
+            self.stream.synchronize()  # The copy may still be reading `staged`.
 
     def zeros(self, rows: int, columns: int) -> Matrix:
-        rows, columns = int(rows), int(columns)  # NumPy integers would reach kernels as 64 bits
+        # NumPy integers would reach the kernels as 64 bits.
+        rows, columns = int(rows), int(columns)
         extent = (padded(rows), padded(columns))
         half = self.allocate(extent, "u2") if self.precision == "bfloat16" else None
         return Matrix(self.allocate(extent, self.dtype), half, (rows, columns), extent)
@@ -171,7 +173,7 @@ class CudaBackend(Backend):
     def start_sum(self, matrix: Matrix) -> Action:
         if self.sums:
             self.launcher.issue(self.sums.in_place(matrix, self.launcher.current.stream))
-        return lambda: None  # the stream keeps the order
+        return lambda: None  # The stream keeps the order, so there is nothing to wait for.
 
     def launch(self, name: str, blocks: int, threads: int, *args: Any) -> None:
         kernel = self.card.kernel(self.dtype.name, name)
@@ -188,7 +190,7 @@ class CudaBackend(Backend):
             self.each("refresh", matrix)
 
     def _multiply(self, a: Matrix, b: Matrix, out: Matrix, alpha: float, beta: float) -> None:
-        """A rank's share of a short batch may be empty, and cuBLAS is not asked about that."""
+        """Call cuBLAS unless an operand is empty, as a rank's part of a short batch may be."""
         if 0 not in (*a.shape, *b.shape):
             self.launcher.issue(self.launcher.current.gemm(a, b, out, alpha, beta, self.precision))
         elif not beta:
@@ -202,7 +204,9 @@ class CudaBackend(Backend):
 
     def product(self, a: Matrix, b: Matrix, out: Matrix, alpha: float, beta: float) -> None:
         self._multiply(a, b, out, alpha, beta)
-        if beta:  # an update of weights. Without `beta` it is a gradient, which no product reads.
+        # With `beta`, `out` holds weights, whose bfloat16 copy must follow. Without it, `out` is a
+        # gradient, which no product reads.
+        if beta:
             self._refresh(out)
 
     def layer(

@@ -1,4 +1,4 @@
-"""The streams, handles and kernels that a process holds on a card. Its back ends share them."""
+"""A process holds one set of streams, handles and kernels on a card, which its back ends share."""
 
 import warnings
 from functools import cache
@@ -10,8 +10,8 @@ from .. import plan
 from . import cublas, libraries
 from .matrix import ALIGN
 
-LANES = 4  # streams for the weight update
-ERROR_SLOTS = 64  # partial sums, so that blocks seldom wait for each other
+LANES = 4  # The weight update runs on this many streams.
+ERROR_SLOTS = 64  # The error has this many partial sums, so blocks seldom wait for each other.
 
 
 def kernel_source(dtype: str) -> str:
@@ -38,12 +38,12 @@ class Card:
                 f"The GPU cannot be opened ({error}): see in nvidia-smi what else is using it."
             ) from error
         self.main, *self.lanes = map(cublas.Handle, streams, workspaces)
-        self.graphs_tried: set[str] = set()  # the precisions that have had their trial
+        self.graphs_tried: set[str] = set()  # Graphs have been checked in these precisions.
         self.graph_fault: str | None = None
         self._kernels: dict[tuple[str, str], Any] = {}
 
     def kernel(self, dtype: str, name: str) -> Any:
-        """The first kernel of each `dtype` takes a moment, as NVRTC then compiles all of them."""
+        """Return a kernel. The first call for each `dtype` is slow, as NVRTC compiles them all."""
         if (dtype, name) not in self._kernels:
             kernel = self.cupy.RawKernel(kernel_source(dtype), name)
             try:

@@ -1,4 +1,4 @@
-"""cuBLAS on private handles, as CuPy refuses its own cuBLAS calls during graph capture."""
+"""This module calls cuBLAS on private handles, as CuPy refuses its own calls in graph capture."""
 
 from ctypes import CDLL, byref, c_char_p, c_double, c_float, c_int, c_size_t, c_void_p
 from functools import cache, partial
@@ -8,10 +8,11 @@ from ..team import Action
 from .matrix import Matrix
 
 WORKSPACE_BYTES = 32 * 2**20
-R_32F, R_64F, R_16BF = 0, 1, 14  # cudaDataType_t
+R_32F, R_64F, R_16BF = 0, 1, 14  # These are values of cudaDataType_t.
 DEFAULT_ALGORITHM = -1
-MAJOR_VERSION = 0  # libraryPropertyType
-TYPES = {  # precision: (the operands' type, the result's type, cublasComputeType_t)
+MAJOR_VERSION = 0  # This is a value of libraryPropertyType.
+# Each precision has a type for the operands, a type for the result, and a cublasComputeType_t.
+TYPES = {
     "float64": (R_64F, R_64F, 70),
     "float32": (R_32F, R_32F, 68),
     "tf32": (R_32F, R_32F, 77),
@@ -40,7 +41,7 @@ def major_version() -> int:
 
 
 class Handle:
-    """Bound to one stream for good, as setting another would drop the workspace."""
+    """A handle keeps one stream for good, because setting another would drop its workspace."""
 
     def __init__(self, stream: Any, workspace: Any) -> None:
         self.stream = stream
@@ -59,7 +60,7 @@ class Handle:
     def gemm(
         self, a: Matrix, b: Matrix, out: Matrix, alpha: float, beta: float, precision: str
     ) -> Action:
-        """The call, ready to make. cuBLAS is column-major, so it gets `out.T = b.T @ a.T`."""
+        """Prepare the call. cuBLAS is column-major, so it is asked for `out.T = b.T @ a.T`."""
         operand, result, compute = TYPES[precision]
         scalar = c_double if result == R_64F else c_float
         m, n = min(out.extent[0], a.extent[0]), min(out.extent[1], b.extent[1])

@@ -1,4 +1,4 @@
-"""Batches for the card: from a resident copy of the data, or streamed in chunks."""
+"""The GPU takes its batches from a copy of the data on the card, or from streamed chunks."""
 
 import math
 from collections.abc import Iterator
@@ -14,7 +14,8 @@ from ..team import Team
 from .matrix import Matrix
 
 CHUNK_BYTES = 64 * 2**20
-RESIDENT_SHARE = 0.5  # of the card's free memory, at most
+# The data stays on the card if it needs less than this fraction of the free memory.
+RESIDENT_FRACTION = 0.5
 
 
 class Device(Protocol):
@@ -39,9 +40,10 @@ class CudaFeed(Feed):
         self.dtype = np.dtype(next(exact, "f8"))
         count, width = self.host.shape
         row_bytes = width * self.dtype.itemsize
-        fits = count * row_bytes < RESIDENT_SHARE * backend.free_bytes()
+        fits = count * row_bytes < RESIDENT_FRACTION * backend.free_bytes()
         shared_file = backend.team.size > 1 and isinstance(self.host, np.memmap)
-        self.resident = reused and fits and not shared_file  # a rank reads only its rows of that
+        # Of a shared file, each rank reads only its own rows.
+        self.resident = reused and fits and not shared_file
         self.chunk_steps = max(1, CHUNK_BYTES // (batch * row_bytes))
         held = count if self.resident else min(len(rows), self.chunk_steps * batch)
         self.values = backend.allocate((held, width), self.dtype)
@@ -52,7 +54,8 @@ class CudaFeed(Feed):
         backend.copy_in(rows.scaling.offset, self.offset)
         backend.copy_in(rows.scaling.span, self.span)
         if self.resident:
-            chunk = self.chunk_steps * batch  # converted on the host, so never all at once
+            # The host converts the values to `dtype`, so they go a chunk at a time.
+            chunk = self.chunk_steps * batch
             for start in range(0, count, chunk):
                 backend.copy_in(self.host[start : start + chunk], self.values[start:])
 
@@ -67,7 +70,8 @@ class CudaFeed(Feed):
         for first in range(0, len(plan), self.chunk_steps):
             steps = range(len(plan))[first : first + self.chunk_steps]
             start, stop = int(plan[first, START]), int(plan[steps[-1], STOP])
-            copy_in(self.host[order[start:stop]], self.values)  # gathered while the card works
+            # The host gathers the next chunk while the card works on the last.
+            copy_in(self.host[order[start:stop]], self.values)
             copy_in(np.arange(stop - start), self.order[start:])
             yield from steps
 

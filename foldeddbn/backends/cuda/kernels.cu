@@ -1,4 +1,4 @@
-// The elementwise half of each layer. The back end defines `real` and the plan's columns.
+// These kernels do the elementwise work. The back end defines `real` and the plan's columns.
 // `half` is a matrix's bfloat16 copy, which cuBLAS reads, or null in other precisions.
 
 typedef long long whole;
@@ -18,7 +18,7 @@ typedef unsigned short bits16;
 
 __device__ inline void store(OUT, whole at, real value) {
     out[at] = value;
-    if (half) {  // round to nearest, ties to even
+    if (half) {  // The value is rounded to the nearest, with ties to even.
         unsigned bits = __float_as_uint((float)value);
         half[at] = value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
     }
@@ -72,7 +72,7 @@ KERNEL residual(SHAPE, OUT, const real* x, const real* y, int sloped, double* er
     if (threadIdx.x % warpSize == 0) atomicAdd(errors + blockIdx.x % ERROR_SLOTS, total);
 }
 
-// The same SplitMix64 draws as on the CPU.
+// This kernel makes the same SplitMix64 draws as the CPU does.
 KERNEL sample(SHAPE, OUT, const real* mean, int logistic, const double* plan_row, int first) {
     EACH_ELEMENT {
         bits64 z = (bits64)plan_row[KEY] + (bits64)((first + i) * columns + j) * 0x9E3779B97F4A7C15ull;

@@ -1,4 +1,4 @@
-"""How work reaches the card: at once, from a list of prepared calls, or as a CUDA graph."""
+"""Work reaches the card in one of three ways: at once, from prepared calls, or as a CUDA graph."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +10,13 @@ from .card import LANES, Card
 
 
 class Launcher:
-    """Sends calls to the main stream or, inside `lane`, to another."""
+    """A launcher sends calls to the main stream or, inside `lane`, to that lane's stream."""
 
     def __init__(self, card: Card, graphs: bool, shared_work: bool) -> None:
         self.card = card
         self.wants_graphs = graphs
-        self.shared_work = shared_work  # with other ranks, whose sums should overlap the products
+        # If other ranks share the work, their sums should overlap the products.
+        self.shared_work = shared_work
         self.current = card.main
         self._events = [card.cupy.cuda.Event(disable_timing=True) for _ in range(1 + LANES)]
         self._forked: set[int] = set()
@@ -42,7 +43,7 @@ class Launcher:
         self.issue(call if self.current is self.card.main else in_lane)
 
     def calls_of(self, step: Action) -> list[Action]:
-        """What `step` launches, with every argument built. It does none of the work."""
+        """Return the calls that `step` would make, with their arguments built, and run none."""
         calls: list[Action] = []
         self._noted = calls
         try:
@@ -53,7 +54,7 @@ class Launcher:
 
     @contextmanager
     def lane(self, number: int) -> Iterator[None]:
-        if self.graphs or self.shared_work:  # plain launches come too slowly to overlap
+        if self.graphs or self.shared_work:  # Plain launches come too slowly to overlap.
             number %= LANES
             fork = self._events[LANES]
             if not self._forked:
@@ -75,11 +76,11 @@ class Launcher:
 
 
 class Recording:
-    """A step to repeat. Its first run is plain, which warms cuBLAS up, and its second a graph."""
+    """A recording repeats a step. It runs plainly once, to warm cuBLAS up, and then as a graph."""
 
     def __init__(self, launcher: Launcher, step: Action) -> None:
         self.launcher = launcher
-        self.step = step  # keeps the buffers alive, which the calls and the graph do not
+        self.step = step  # The step keeps its buffers alive, which the calls and the graph do not.
         self.calls: list[Action] = []
         self.for_graph = launcher.graphs
         self.graph: Any = None
@@ -108,5 +109,6 @@ class Recording:
                 graph = stream.end_capture()
             self.graph = graph
         except RuntimeError as error:
-            cause = error.__context__ or error  # ending a broken capture fails in its turn
+            # Ending a broken capture raises a second error, and the first is the cause.
+            cause = error.__context__ or error
             self.launcher.card.give_up_graphs(f"capture failed ({cause}).")

@@ -1,4 +1,4 @@
-"""Finds CuPy and NVIDIA's libraries, or says in one sentence why the card cannot be used."""
+"""This module finds CuPy and NVIDIA's libraries, or says why the card cannot be used."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def _unavailable(cause: str) -> UnavailableError:
 
 
 def _refused(cupy: Any, error: RuntimeError) -> UnavailableError:
-    """CUDA has refused to count the cards, and this finds the likely cause."""
+    """Return an error that gives the likely reason why CUDA has refused to count the cards."""
     if not cards.gpus():
         return _not_listed()
     if not cupy.cuda.runtime.driverGetVersion():
@@ -60,7 +60,10 @@ def load_cupy() -> Any:
 
 
 def require_matching(cupy: Any, capability: float) -> None:
-    """Where CUDA 12 and 13 are both installed, CuPy loads 13's libraries whichever it is for."""
+    """Check that CuPy's CUDA supports the card, and that NVRTC and cuBLAS have the same version.
+
+    Where CUDA 12 and 13 are both installed, CuPy loads the libraries of 13, even if it is for 12.
+    """
     major = cupy.cuda.runtime.runtimeGetVersion() // 1000
     if capability < cards.NEEDS.get(major, (0, 0))[1]:
         raise _unavailable(f"CUDA {major} does not support its capability, {capability}")

@@ -1,11 +1,11 @@
-"""A padded, row-major matrix on the card."""
+"""Matrices on the card are row-major, and are padded with zeros."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-ALIGN = 8  # numbers: 16 bytes in bfloat16, which the tensor cores want
+ALIGN = 8  # Eight bfloat16 numbers make the 16 bytes to which the tensor cores want rows aligned.
 
 
 def padded(size: int) -> int:
@@ -14,13 +14,13 @@ def padded(size: int) -> int:
 
 @dataclass(frozen=True)
 class Matrix:
-    """The rows of `base` from `first` on. Past `shape`, and up to `extent`, it holds zeros.
+    """A matrix is the rows of `base` from `first` on. From `shape` up to `extent` it holds zeros.
 
     Products run over the zeros too, and keep them zero, so their sizes suit the tensor cores.
     """
 
-    base: Any  # a CuPy array
-    half: Any  # its bfloat16 copy, or None
+    base: Any  # This is a CuPy array.
+    half: Any  # This is the bfloat16 copy of `base`, or None in other precisions.
     shape: tuple[int, int]
     extent: tuple[int, int]
     first: int = 0
@@ -33,7 +33,7 @@ class Matrix:
 
     @cached_property
     def unpadded(self) -> "Matrix":
-        """The same numbers, for a product of exactly this size."""
+        """Return the same matrix without its padding, for a product of exactly this size."""
         return replace(self, extent=self.shape)
 
     def __getitem__(self, rows: slice) -> "Matrix":

@@ -1,4 +1,4 @@
-"""Several ranks, each with a card of its own, that sum their gradients through NCCL."""
+"""Several ranks, each with a card of its own, sum their gradients through NCCL."""
 
 from functools import partial
 from typing import Any
