@@ -12,8 +12,11 @@ from .asv_json import read_json, write_json
 from .folders import holds_recorded
 
 NAME, LOCAL = "benchmarks.json", "benchmarks.local"
-DEFAULT, OPT_IN, NEVER = "d", "o", "-"  # a benchmark's `tiers` has one for each cell: when it runs
-Listed = dict[str, Any]  # each series' definition, by asv's name for it
+# A benchmark's `tiers` has one of these letters for each cell, which says when that cell runs.
+DEFAULT, OPT_IN, NEVER = "d", "o", "-"
+Listed = dict[str, Any]  # It maps asv's name for each series to the series' definition.
+# This is the definition of a series that is not listed.
+UNKNOWN: dict[str, Any] = {"version": None, "params": [], "param_names": []}
 
 
 def _read(path: Path) -> Listed:

@@ -11,6 +11,10 @@ from .result import Entry, Params, Result, Series
 from .sidecar import Note
 
 
+def is_estimate(note: Note) -> bool:
+    return note.get("status") == "estimate"
+
+
 def is_disturbed(note: Note) -> bool:
     """Whether other work spoiled enough samples to reach the median."""
     return bool(2 * note.get("disturbed", 0) >= note.get("taken", 1))
@@ -19,7 +23,7 @@ def is_disturbed(note: Note) -> bool:
 def flaws(note: Note) -> dict[str, bool]:
     """Whether a value with this note has each flaw, the worst first. A clean value has none."""
     return {
-        "estimate": note.get("status") == "estimate",
+        "estimate": is_estimate(note),
         "uncommitted changes": bool(note.get("dirty")),
         "stand-in data": note.get("data") == "stand-in",
         "notes lost": "status" not in note,
@@ -95,8 +99,7 @@ def add(
     """
     counts = Counter[str]()
     for series in new.every_series():
-        unnamed = [f"axis_{place}" for place, _ in enumerate(series.about["params"], 1)]
-        definition = listed.get(series.name, series.about | {"param_names": unnamed})
+        definition = listed.get(series.name, index.UNKNOWN)
         own = _counterpart(stored, series, definition)
         axes = zip(series.about["params"], own.about["params"], strict=True)
         params = [list(dict.fromkeys(theirs + ours)) for theirs, ours in axes]

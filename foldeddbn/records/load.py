@@ -16,7 +16,7 @@ from ..data.published import part_of_paper
 from ..errors import UserError
 from ..files import reading
 from . import folders, identity, index, labels, sidecar
-from .keeping import is_disturbed
+from .keeping import is_disturbed, is_estimate
 from .result import Entry, Params, Result, Series
 
 NOISY = 0.05  # how far from the median either end of the spread may lie
@@ -58,7 +58,7 @@ def _entries(series: Series, definition: dict[str, Any]) -> Iterator[tuple[Param
 def _status(entry: Entry) -> str:
     if not entry.has_value:
         return "failed" if entry.failed else "skipped"
-    return "estimate" if entry.note.get("status") == "estimate" else "measured"
+    return "estimate" if is_estimate(entry.note) else "measured"
 
 
 def _spread(columns: dict[str, Any]) -> tuple[Any, Any]:

@@ -39,7 +39,7 @@ def _drop_estimates(result: Result) -> int:
     dropped = 0
     for series in result.every_series():
         for cell, entry in list(series.entries.items()):
-            if entry.note.get("status") == "estimate":
+            if keeping.is_estimate(entry.note):
                 dropped += series.entries.pop(cell).has_value
     return dropped
 
@@ -63,16 +63,20 @@ def _merge_folder(source: Path, results: Path, name: str | None) -> Counter[str]
         remedy = "merge it under another name, with --as NAME."
         hardware = (*identity.HARDWARE, "ram")
         identity.require_same_hardware(home, identity.read_machine(folder), remedy, hardware)
-    listed = index.combined(index.read_if_any(results), index.read(source))
     counts = Counter[str]()
+    incoming = {}
     for path in paths:
-        home = results / path.parent.name if path in known else homes[path.parent]
         theirs = Result.read(path)
         estimates = _drop_estimates(theirs)
         counts["estimates"] += estimates
-        if estimates and not any(series.has_value for series in theirs.every_series()):
-            continue  # A quick run's skips stay out too.
+        # A result that had only estimates is a quick run's, whose skips stay out too.
+        if not estimates or any(series.has_value for series in theirs.every_series()):
+            incoming[path] = theirs
+    listed = index.combined(index.read_if_any(results), index.read(source))
+    if incoming:
         index.write(results, listed)
+    for path, theirs in incoming.items():
+        home = results / path.parent.name if path in known else homes[path.parent]
         _describe(home, path.parent)
         if path not in known:
             theirs.header["params"]["machine"] = home.name

@@ -6,7 +6,7 @@ version, then a whole attempt, then the least flawed, and then the newest.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..records.keeping import soundness, was_tried
@@ -24,17 +24,22 @@ Attempt = list[Row]
 Points = set[tuple[Any, ...]]
 
 
-def units(rows: list[Row]) -> list[list[Row]]:
-    """Splits one benchmark's rows into its curves or single cells.
+def histories(rows: Iterable[Row]) -> Iterator[list[Attempt]]:
+    """Yield the attempts at each curve or single cell among one system's rows.
 
-    Only the axes that it has always had count, so that attempts meet across a change of axes.
+    Only the axes that a benchmark has always had tell its curves or cells apart, so that attempts
+    from before and after a change of axes are weighed against each other.
     """
-    always = set.intersection(*map(set, {tuple(row.params) for row in rows}))
-    axes = sorted(always - set(CURVE_AXES.get(rows[0].benchmark, ())))
-    found = defaultdict(list)
+    by_benchmark = defaultdict(list)
     for row in rows:
-        found[tuple(row.params[axis] for axis in axes)].append(row)
-    return list(found.values())
+        by_benchmark[row.benchmark].append(row)
+    for benchmark, own in by_benchmark.items():
+        always = set.intersection(*map(set, {tuple(row.params) for row in own}))
+        axes = sorted(always - set(CURVE_AXES.get(benchmark, ())))
+        by_curve = defaultdict(list)
+        for row in own:
+            by_curve[tuple(row.params[axis] for axis in axes)].append(row)
+        yield from map(attempts, by_curve.values())
 
 
 def attempts(rows: Iterable[Row]) -> list[Attempt]:

@@ -35,7 +35,7 @@ def _objection(outcome: Outcome) -> str:
     return next((OBJECTIONS[name] for name in outcome.remarks if name in OBJECTIONS), "")
 
 
-def objection_to_time(outcome: Outcome) -> str:
+def _objection_to_time(outcome: Outcome) -> str:
     """A time must also be undisturbed and, on a CPU, from all the cores."""
     if objection := _objection(outcome):
         return objection
@@ -56,7 +56,7 @@ def _speedup(cpu: Outcome, gpu: Outcome, series: str, least: float) -> Finding:
     size = f"at n = {cpu.params['n']}" if "n" in cpu.params else ""
     value = Field(f"{speedup:.1f}×", speedup, size)
     found = (value, speedup / least - 1, (cpu.rows[series], gpu.rows[series]))
-    if objection := objection_to_time(cpu) or objection_to_time(gpu):
+    if objection := _objection_to_time(cpu) or _objection_to_time(gpu):
         return Finding("not tested", objection, *found)
     verdict, side = ("holds", "at least") if speedup >= least else ("differs", "less than")
     return Finding(verdict, f"the GPU is {side} {least} times as fast as the CPU", *found)
@@ -105,8 +105,10 @@ def _error(runs: list[Outcome], network: str, moment: str) -> Finding:
         return Finding("not tested", objection, *found)
     precision = run.params["precision"]
     if abs(gap) <= ERROR_TOLERANCE:
-        return Finding("holds", f"the error in {precision} is within 5% of the paper's", *found)
-    reason = f"the error in {precision} is over 5% {'lower' if gap < 0 else 'higher'}"
+        reason = f"the error in {precision} is within {ERROR_TOLERANCE:.0%} of the paper's"
+        return Finding("holds", reason, *found)
+    side = "lower" if gap < 0 else "higher"
+    reason = f"the error in {precision} is over {ERROR_TOLERANCE:.0%} {side}"
     explained = gap < 0 and moment == "before" and run.rows[moment].superseded
     return Finding("differs", f"{reason}: {RESHUFFLED}" if explained else reason, *found)
 
@@ -162,7 +164,8 @@ def claims(latest: Latest) -> Section:
     shown = [[row for row in own if row["Commit"]] or own[:1] for own in by_claim.values()]
     lead = _tally([{str(row["Verdict"]) for row in own} for own in shown])
     text = (
-        "A speedup holds from the claim's lower end up, and an error within 5% of the claim. The "
-        "error is the mean squared distance between a training image and its reconstruction."
+        "A claimed speedup holds if the measured one reaches the claim's lower end. A claimed "
+        f"error holds if the measured one is within {ERROR_TOLERANCE:.0%} of it. The error is the "
+        "mean squared distance between a training image and its reconstruction."
     )
     return Section("claims", "The paper's claims", lead, text, [r for own in shown for r in own])

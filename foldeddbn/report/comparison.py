@@ -10,14 +10,15 @@ import pandas as pd
 
 from ..data import published
 from ..errors import UserError
-from . import noise
+from . import choosing, noise
 from .names import SYSTEM
-from .wording import PHASES
+from .wording import PHASES, Row, listed, ratio
 
 PARTS = sorted(published.PARTS)
 SERIES = list(PHASES)
 FOR_EACH_SIDE = ("value", "machine", "setup", "own", "commit", "status", "data", "dirty")
-NOTABLE = 1.05  # a change in the machine's speed that the reader is told of
+NOTABLE = 1.05  # The reader is told if the machine's speed changed by this factor or more.
+TIE, NO_VERDICT = "a tie", "no verdict"
 
 
 def _told_apart(a: pd.DataFrame, b: pd.DataFrame) -> list[pd.DataFrame]:
@@ -28,15 +29,23 @@ def _told_apart(a: pd.DataFrame, b: pd.DataFrame) -> list[pd.DataFrame]:
     columns = ["machine", "setup", "commit", "cell", "series", "value"]
     in_a, in_b = (pd.MultiIndex.from_frame(side[columns]) for side in (a, b))
     rests = a[~in_a.isin(in_b)], b[~in_b.isin(in_a)]
-    return [rest if len(rest) else side for rest, side in zip(rests, (a, b), strict=True)]
+    return [
+        rest if (rest["value"] > 0).any() else side
+        for rest, side in zip(rests, (a, b), strict=True)
+    ]
 
 
-def _newest_by_system(side: pd.DataFrame) -> list[pd.DataFrame]:
-    """For each machine and setup, its newest value of each cell, and no estimate if it can."""
-    side = side.assign(current=~side["superseded"], measured=side["status"] == "measured")
-    side = side.sort_values(["current", "measured", "date", "measured_at"], kind="stable")
-    side = side.drop_duplicates([*SYSTEM, "cell", "series"], keep="last")
-    return [system for _, system in side.groupby(SYSTEM)]
+def _shown_by_system(side: pd.DataFrame) -> list[pd.DataFrame]:
+    """Return, for each machine and setup of a side, the values that the report would show."""
+    side = side.reset_index(drop=True)
+    shown = [
+        row.Index
+        for _, rows in side.groupby(SYSTEM)
+        for attempts in choosing.histories(rows.itertuples())
+        for row in choosing.shown(attempts)
+    ]
+    readings = noise.readings(side)
+    return [rows for _, rows in readings[readings.index.isin(shown)].groupby(SYSTEM)]
 
 
 def _two_implementations(a: pd.DataFrame, b: pd.DataFrame) -> bool:
@@ -46,9 +55,9 @@ def _two_implementations(a: pd.DataFrame, b: pd.DataFrame) -> bool:
 
 
 def _pairs(a: pd.DataFrame, b: pd.DataFrame, key: list[str]) -> list[tuple[Any, Any]]:
+    in_a = dict(zip(a[key].itertuples(index=False), a.itertuples(), strict=True))
     in_b = dict(zip(b[key].itertuples(index=False), b.itertuples(), strict=True))
-    in_a = zip(a[key].itertuples(index=False), a.itertuples(), strict=True)
-    return [(row, in_b[shared]) for shared, row in in_a if shared in in_b]
+    return [(row, in_b[shared]) for shared, row in in_a.items() if shared in in_b]
 
 
 def _likeness(pairs: list[tuple[Any, Any]]) -> tuple[Any, ...]:
@@ -94,17 +103,37 @@ def compare(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     `ratio` is b's time over a's, and `verdict` says whether b is faster or slower.
     docs/comparing.md has the other columns.
     """
-    a, b = noise.readings(a), noise.readings(b)
-    for name, side in (("first", a), ("second", b)):
+    measured = [side[side["value"] > 0] for side in (a, b)]
+    for name, side in zip(("first", "second"), measured, strict=True):
         if side.empty:
             raise UserError(f"The {name} side has no measured value.")
-    key = ["cell"] if _two_implementations(a, b) else ["cell", "series"]
-    systems = product(*map(_newest_by_system, _told_apart(a, b)))
+    key = ["cell"] if _two_implementations(*measured) else ["cell", "series"]
+    systems = product(*map(_shown_by_system, _told_apart(a, b)))
     candidates = [pairs for one, other in systems if (pairs := _pairs(one, other, key))]
     if not candidates:
         raise UserError("The two sides have no measured cell in common.")
     pairs = sorted(max(candidates, key=_likeness), key=_place)
     return pd.DataFrame([_row(*pair) for pair in pairs])
+
+
+def standing(ours: Row, theirs: Row) -> str:
+    """Say whether our time is "faster" or "slower" than theirs, "a tie", or gets "no verdict".
+
+    It is a tie unless the difference exceeds both the noise between runs and the two spreads.
+    """
+    a, b = noise.readings(pd.DataFrame([theirs, ours])).itertuples()
+    if noise.caveat(a, b):
+        return NO_VERDICT
+    verdict = noise.verdict(*noise.interval(a, b))
+    low, high = ratio(theirs, ours).spread
+    return TIE if verdict == noise.NO_DIFFERENCE or low <= 1 <= high else verdict
+
+
+def tally(standings: list[str]) -> str:
+    """Count the results of `standing` in words, as in "wins 20 and ties 1"."""
+    verbs = {"faster": "wins", TIE: "ties", "slower": "loses", NO_VERDICT: "has no verdict in"}
+    counts = Counter(standings)
+    return listed(f"{verb} {counts[name]}" for name, verb in verbs.items() if counts[name])
 
 
 def times(table: pd.DataFrame) -> pd.DataFrame:

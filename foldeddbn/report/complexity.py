@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..data.paper import EXPERIMENTS
 from . import wording
 from .cost_model import CostModel
 from .drawing import BLUE, GREY, new_figure, plain_log
@@ -67,10 +68,11 @@ def _models(latest: Latest) -> Iterator[CostModel]:
 
 def cost_models(latest: Latest) -> Section:
     text = (
-        "Seconds = (a × operations + b × weights × steps + c × units × rows + d × steps) ÷ the "
-        "matrix library's rate, taken beside that shape in float32. The model is fitted on half of "
-        "a sweep over width and batch size, and tested on the other half and on the paper's two "
-        "networks. A gap is how far a prediction lies from the measurement."
+        "The model predicts an epoch's seconds as (a × operations + b × weights × steps + c × "
+        "units × rows + d × steps) ÷ the GEMM rate, which is the matrix library's rate in float32 "
+        "during that epoch's run. It is fitted on half of a sweep over width and batch size, and "
+        "tested on the other half and on the paper's two networks. A gap is how far a prediction "
+        "lies from the measurement."
     )
     section = Section("cost-model", "A cost model", "", text, [])
     for model in _models(latest):
@@ -113,7 +115,9 @@ def threads(latest: Latest) -> Section:
             f"{least.value('overall') / most.value('overall'):.2f} times that with "
             f"{least.params['threads']}"
         )
-    text = "The work is two float32 steps of MNIST's network with the exact gradient."
+    text = "The work is fine-tuning MNIST's network in float32 with the exact gradient."
+    if runs and "rows" in runs[0].notes:
+        text += " A time is for {rows:,} rows in batches of {batch_size}.".format(**runs[0].notes)
     return Section("threads", "Threads", lead, text, rows)
 
 
@@ -164,7 +168,8 @@ def ranks(latest: Latest) -> Section:
             f"{_speedup(most):.2f} times that of one"
         )
     text = (
-        "Single-threaded processes, or ranks, share ten float32 steps on MNIST. A batch is 1000 "
-        "rows. Speedup is in rows a second, over one rank in the same job."
+        "Single-threaded processes, called ranks, share a fixed number of float32 steps on MNIST. "
+        f"A batch has {EXPERIMENTS['mnist'].batch_size} rows. The speedup is the rows trained in a "
+        "second, over those of one rank in the same job."
     )
     return Section("ranks", "Several processes", lead, text, rows)

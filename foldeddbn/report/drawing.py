@@ -93,9 +93,12 @@ def rendered(figure: Figure, kind: str, dpi: int = 250) -> bytes:
 
 
 def ratio_chart(
-    labels: Sequence[str], ratios: Sequence[Field], colours: Sequence[str], title: str, axis: str
+    labels: Sequence[str], ratios: Sequence[Field], verdicts: Sequence[str], title: str, axis: str
 ) -> Figure:
-    """A bar for each ratio, with its spread as a line and a tick at 1."""
+    """Draw a bar for each ratio, with its spread as a line and a tick at 1.
+
+    A bar that is neither faster nor slower is grey, and its verdict is written beside it.
+    """
     pitch = 0.42 if max(map(len, labels)) <= LETTERS else 0.54  # inches
     figure, axes = new_figure(0.75 + pitch * len(labels), title)
     values = [float(ratio.data or 0) for ratio in ratios]
@@ -103,12 +106,17 @@ def ratio_chart(
         min(3 * value, ratio.spread[1]) if ratio.spread[1] > 0 else value
         for value, ratio in zip(values, ratios, strict=True)
     ]
-    limit = 1.2 * max(1.5, *highs)
+    colours = [VERDICT_COLOURS.get(verdict, GREY) for verdict in verdicts]
+    texts = [
+        ratio.text if verdict in VERDICT_COLOURS else f"{ratio.text}, {verdict}"
+        for ratio, verdict in zip(ratios, verdicts, strict=True)
+    ]
+    limit = max(1.5, *highs) * 1.05 / (1 - max(map(len, texts)) / LETTERS)  # The texts need room.
     axes.barh(range(len(values)), values, 0.28, color=colours)
     for place, ratio in enumerate(ratios):
         axes.plot([ratio.spread[0], highs[place]], [place, place], color="black", linewidth=1)
         axes.plot([1, 1], [place - 0.16, place + 0.22], color="black", linewidth=0.6)
-        axes.text(limit, place, ratio.text, ha="right", va="center")
+        axes.text(limit, place, texts[place], ha="right", va="center")
     label_bars(axes, labels)
     axes.set(xlim=(0, limit), xlabel=axis)
     return figure

@@ -1,16 +1,21 @@
 """The section on the CPU's fused engine, beside the library calls of Figure 4 and the tables."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from . import wording
-from .drawing import BLUE, GREY, RED, ratio_chart
+from .comparison import standing, tally
+from .drawing import ratio_chart
 from .latest import Latest, Query, System
 from .section import Field, Section, TableRow
-from .wording import NAMES, Row, sentence
+from .wording import NAMES, Row, counted, sentence
 
 
-class Pair(NamedTuple):
+@dataclass
+class Pair:
+    """A pair holds one piece of work's times with library calls and in the fused mode."""
+
     system: System
     work: str
     library: Row | None
@@ -20,6 +25,10 @@ class Pair(NamedTuple):
     def speed(self) -> Field:
         """The fused engine's, over the library's."""
         return wording.ratio(self.library, self.fused) if self.library else Field("")
+
+    @cached_property
+    def verdict(self) -> str:
+        return standing(self.fused, self.library) if self.library else ""
 
 
 def _works(latest: Latest, system: System) -> Iterator[tuple[str, str, Query, Query]]:
@@ -45,23 +54,25 @@ def _pairs(latest: Latest, system: System) -> Iterator[Pair]:
             yield Pair(system, work, None, alone.rows[series])
 
 
-def fused_engine(latest: Latest) -> Section:
+def fused_mode(latest: Latest) -> Section:
     pairs = [pair for system in latest.systems for pair in _pairs(latest, system)]
     rows = []
     for pair in pairs:
         row: TableRow = {"Work": pair.work, "Library's time": wording.timed(pair.library)}
         row |= {"Fused time": wording.timed(pair.fused), "Ratio": pair.speed}
         row["Share of peak"] = wording.share(pair.fused)
+        row["Fused is"] = pair.verdict
         rows.append(pair.system.row(row, list(filter(None, (pair.library, pair.fused)))))
     text = (
-        "Figure 4 and the tables call the matrix library, as the paper did. On most CPUs foldeddbn "
-        "trains with a product of its own, which also applies the logistic function or the "
-        "optimizer. Ratio is the library's time over the fused engine's. Both come from one "
-        "commit, but minutes apart, so a machine's drift shows in it. The peak is the rate of a "
-        "loop of bare multiply-adds in the same run. " + wording.SKIPPING
+        "Figure 4 and the tables use the plain mode, which calls the matrix library as the paper "
+        "did. On most CPUs foldeddbn trains in the fused mode, whose own matrix product also "
+        "applies the logistic function or the optimizer. The ratio is the library's time over the "
+        "fused time. Both come from one commit, but they were taken minutes apart, so a difference "
+        "that the machine's drift could explain is a tie. The peak is the rate of a loop of bare "
+        "multiply-adds in the same run. " + wording.SKIPPING
     )
-    section = Section("fused", "The fused engine", "", text, rows)
-    section.lead = "No undisturbed run has both the fused engine and the library."
+    section = Section("fused", "The fused mode", "", text, rows)
+    section.lead = "No undisturbed run has times for both the fused mode and library calls."
     sound = [p for p in pairs if p.library and not (p.library.disturbed or p.fused.disturbed)]
     if own := [pair for pair in sound if pair.system is sound[0].system]:
         system = own[0].system
@@ -69,12 +80,13 @@ def fused_engine(latest: Latest) -> Section:
         shown = [p for p in epochs if p.fused.params.get("update", "decoder") == "decoder"]
         shown = shown or epochs or own
         speeds = [pair.library.value / pair.fused.value for pair in shown if pair.library]
+        verdicts = [pair.verdict for pair in shown]
         section.lead = sentence(
-            f"on {system.in_a_sentence}, the fused engine runs at "
-            f"{wording.between(speeds, '.2f')} times the speed of library calls"
+            f"on {system.in_a_sentence}, the fused mode runs at "
+            f"{wording.between(speeds, '.2f')} times the speed of library calls. Of "
+            f"{counted(len(shown), 'comparison')}, it {tally(verdicts)}"
         )
         labels, ratios = [pair.work for pair in shown], [pair.speed for pair in shown]
-        colours = [BLUE if r.spread[0] > 1 else RED if r.spread[1] < 1 else GREY for r in ratios]
-        axis = "The fused engine's speed over the library's"
-        section.figures["fused"] = ratio_chart(labels, ratios, colours, system.name, axis)
+        axis = "The fused mode's speed over the library's"
+        section.figures["fused"] = ratio_chart(labels, ratios, verdicts, system.name, axis)
     return section

@@ -165,18 +165,15 @@ class Latest:
         facts = names.facts_of(frame)
         system = System(name, label, machine, setup, bool(own), facts, first, last)
         self._history[system] = defaultdict(list)
-        by_benchmark = defaultdict(list)
-        for row in frame.itertuples():
+        rows = list(frame.itertuples())
+        for row in rows:
             self._history[system][row.cell].append(row)
-            by_benchmark[row.benchmark].append(row)
-        for benchmark, rows in by_benchmark.items():
-            for unit in choosing.units(rows):
-                attempts = choosing.attempts(unit)
-                shown, last = choosing.shown(attempts), choosing.last_tried(attempts)
-                self._shown[system, benchmark] += _outcomes(system, shown)
-                if last is not shown and not last[0].superseded:
-                    ran = [row for row in last if row.status != "skipped"]
-                    self.passed_over += _outcomes(system, ran)
+        for attempts in choosing.histories(rows):
+            shown, newest = choosing.shown(attempts), choosing.last_tried(attempts)
+            self._shown[system, shown[0].benchmark] += _outcomes(system, shown)
+            if newest is not shown and not newest[0].superseded:
+                ran = [row for row in newest if row.status != "skipped"]
+                self.passed_over += _outcomes(system, ran)
         return system
 
     def all(self, benchmark: str, system: System | None = None, **params: Any) -> list[Outcome]:

@@ -8,6 +8,7 @@ from textwrap import fill
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..core.rbm import Pretraining
 from ..data import paper
 from ..data.published import MNIST_FINAL_ERROR, TABLES
 from ..errors import UserError
@@ -24,7 +25,9 @@ VARIANTS = {
     "pca": "PCA",
 }
 IMAGES = {"mnist": "MNIST's test digits", "olivetti": "Rotated crops of the Olivetti test faces"}
-COLLAPSED = 3  # times PCA's error
+COLLAPSED = 3  # A run has collapsed if its error is over this many times PCA's.
+MNIST = paper.EXPERIMENTS["mnist"]
+PAPERS_RECIPE = paper.recipe(MNIST.batch_size)  # The faces differ only in the batch size.
 
 
 def error_of(run: Outcome, series: str) -> float:
@@ -41,7 +44,7 @@ def _curves(network: str, runs: list[Outcome]) -> Figure:
         axes.plot([error_of(run, "before"), *run.notes["curve"]], color=colour, label=label)
     errors = list(TABLES[network].errors.values())
     crop = ", on another crop" if network == "olivetti" else ""
-    axes.plot([0, 200], errors, "kD", label=f"The paper's start and end{crop}")
+    axes.plot([0, PAPERS_RECIPE.epochs], errors, "kD", label=f"The paper's start and end{crop}")
     axes.set(xlabel="Epoch of fine-tuning", ylabel="Training error", ylim=(0, None))
     axes.grid()
     figure.legend(loc="outside lower left")
@@ -61,7 +64,8 @@ def _reconstructions(network: str, run: Outcome) -> Figure | None:
     side = math.isqrt(originals.shape[1])
     images = np.concatenate([originals.ravel(), rebuilt]).reshape(3, -1, side, side)
     images = np.pad(images, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=255)
-    figure, axes = new_figure(1.2, f"{IMAGES[network]}, rebuilt from 30 codes")
+    codes = paper.EXPERIMENTS[network].sizes[-1]
+    figure, axes = new_figure(1.2, f"{IMAGES[network]}, rebuilt from {codes} codes")
     axes.imshow(np.vstack([np.hstack(list(row)) for row in images]), "gray", vmin=0, vmax=255)
     axes.set_yticks(
         (side + 2) * np.array([0.5, 1.5, 2.5]), ["Original", "Pre-trained", "Fine-tuned"]
@@ -82,10 +86,11 @@ def replication(latest: Latest) -> Section:
         row |= {"Error after": run.shown("after"), "Test error": run.shown("test")}
         rows.append(run.row(row | {"Time (s)": run.shown("seconds")}))
     text = (
-        "The paper's recipe is ten epochs of pre-training for each layer, and then 200 of "
-        "fine-tuning by stochastic gradient descent (SGD) at a rate of 0.001. The faces are each "
-        "turned by 1° to 360°, cropped and reduced. MNIST is by Yann LeCun and Corinna Cortes, and "
-        "the faces are from AT&T Laboratories Cambridge."
+        f"The paper's recipe is {Pretraining.epochs} epochs of pre-training for each layer, and "
+        f"then {PAPERS_RECIPE.epochs} epochs of fine-tuning by stochastic gradient descent (SGD) "
+        f"at a learning rate of {PAPERS_RECIPE.learning_rate}. The faces are each turned by 1° to "
+        "360°, cropped and reduced. MNIST is by Yann LeCun and Corinna Cortes, and the faces are "
+        "from AT&T Laboratories Cambridge."
     )
     section = Section("learning", "Learning, as in the paper", "", text, rows)
     for run in runs[:1]:
@@ -129,9 +134,10 @@ def two_recipes(latest: Latest) -> Section:
     text = (
         f"These are the times from raw MNIST to about the paper's final error of "
         f"{MNIST_FINAL_ERROR}. Both recipes run in foldeddbn, so this compares recipes and not "
-        "libraries. The paper's runs in float64 with batches of 1000. The short one pre-trains "
-        "each layer for one epoch, then takes two of Adam at a rate of 0.01, with the exact "
-        "gradient, batches of 75 and float32 or less. They were timed in separate runs."
+        f"libraries. The paper's recipe runs in float64 with batches of {MNIST.batch_size}. The "
+        "short recipe, which benchmarks/peers/race.py defines, pre-trains briefly and then "
+        "fine-tunes with Adam and the exact gradient, in small batches and in float32 or bfloat16. "
+        "The two were timed in separate runs."
     )
     return Section("recipes", "Two recipes to nearly the same error", lead, text, rows)
 
@@ -160,10 +166,11 @@ def folding(latest: Latest) -> Section:
                 f"{run.value('unfolded_error'):.2f}."
             )
     text = (
-        "These run on MNIST in float32, beside principal component analysis (PCA) with 30 codes. "
-        "All three networks start from one pre-training and take turns, epoch by epoch. SGD is the "
-        "paper's recipe, cut short. The memory is what fine-tuning allocates. A run that ends "
-        "above three times PCA's error has collapsed."
+        "The networks are trained on MNIST in float32, and shown beside principal component "
+        f"analysis (PCA) with {MNIST.sizes[-1]} codes. All three start from one pre-training and "
+        "take turns, epoch by epoch. The rows with SGD follow the paper's recipe for fewer epochs. "
+        "The memory is what fine-tuning allocates. A run is marked as collapsed if its error ends "
+        f"above {COLLAPSED} times PCA's."
     )
     return Section("folding", "Folded against unfolded", lead, text, rows)
 
@@ -172,15 +179,18 @@ def best(latest: Latest) -> Section:
     rows = []
     lead = ""
     for run in latest.measured("learning.Best"):
-        row: TableRow = {"Device": run.setting, "Test error": run.shown("error")}
-        rows.append(run.row(row | {"Time (s)": run.shown("seconds")}))
+        # Version 1 of the benchmark noted no precision, and always ran in float32.
+        precision = run.notes.get("precision", "float32" if run.notes else "an unknown precision")
+        row: TableRow = {"Device": run.setting, "Precision": precision}
+        row |= {"Test error": run.shown("error"), "Time (s)": run.shown("seconds")}
+        rows.append(run.row(row))
         lead = lead or (
             f"On {run.system.in_a_sentence}, our best recipe reaches a test error of "
-            f"{run.value('error'):.2f} on MNIST."
+            f"{run.value('error'):.2f} on MNIST, after training in {precision}."
         )
     text = (
-        "The folded 784-1000-500-250-30 network is trained with Adam on MNIST's training images "
-        "and slightly warped copies of them. Hinton and Salakhutdinov report 3.00 with twice the "
-        "weights and no warped copies."
+        f"The folded {'-'.join(map(str, MNIST.sizes))} network is trained with Adam on MNIST's "
+        "training images and slightly warped copies of them. Hinton and Salakhutdinov report 3.00 "
+        "with twice the weights and no warped copies."
     )
     return Section("best", "The lowest test error", lead, text, rows)

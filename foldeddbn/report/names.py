@@ -19,8 +19,9 @@ def facts_of(rows: pd.DataFrame) -> Facts:
     benchmarks set their own."""
     facts = dict(rows["hardware"].iloc[-1])
     facts["has_card"] = facts.pop("gpu", "none") != "none"  # "gpu" returns if the card was used.
-    last_word = rows.assign(in_paper=rows["part"] != "").sort_values(["in_paper", "date"])
-    for note in last_word["notes"]:
+    # Where notes disagree, the paper's cells and then the newest have the last word.
+    notes = rows[["notes", "date"]].assign(in_paper=rows["part"] != "")
+    for note in notes.sort_values(["in_paper", "date"])["notes"]:
         facts |= note.get("facts", {})
     if threads := re.search(r"-(\d+)t-[0-9a-f]{6}$", rows["setup"].iloc[0]):
         facts["threads"] = int(threads[1])

@@ -85,7 +85,7 @@ def machine_ratio(a: Reading, b: Reading) -> float:
 
 def caveat(a: Reading, b: Reading) -> str:
     """Why the two values say nothing of which side is faster, if they do not."""
-    if a.series == b.series:
+    if (a.benchmark, a.series) == (b.benchmark, b.series):
         same_version = a.version == b.version
     else:  # each implementation has a version of its own
         same_version = took_turns(a, b) or not (a.superseded or b.superseded)

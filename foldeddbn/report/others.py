@@ -5,8 +5,9 @@ import pandas as pd
 from ..data.published import TABLES
 from ..errors import UserError
 from . import comparison
-from .drawing import GREY, MAX_SYSTEMS, VERDICT_COLOURS, ratio_chart
+from .drawing import MAX_SYSTEMS, ratio_chart
 from .latest import Latest, System
+from .noise import NO_DIFFERENCE
 from .section import Field, Section, TableRow
 from .wording import NAMES, duration, faster, sentence
 
@@ -40,7 +41,7 @@ def _result(first: System, other: System, table: pd.DataFrame) -> str:
     devices = {cell["device"] for cell in table["params"]}
     partly = "gpu" in first.facts | other.facts and len(devices) == 1
     where = f"on the {NAMES[min(devices)]}, " if partly else ""
-    if set(comparison.times(table)["verdict"]) <= {"no clear difference"}:
+    if set(comparison.times(table)["verdict"]) <= {NO_DIFFERENCE}:
         return sentence(f"{where}{name} shows no clear difference from {other.in_a_sentence}")
     return sentence(where + faster(name, other.in_a_sentence, 1 / comparison.geometric_mean(table)))
 
@@ -56,7 +57,7 @@ def other_machines(frame: pd.DataFrame, latest: Latest) -> Section:
     sentences = []
     for other in others:
         table = _headlines(_shown(frame, latest, other), _shown(frame, latest, first))
-        labels, ratios, colours = [], [], []
+        labels, ratios, verdicts = [], [], []
         for found in table.itertuples():
             speed = Field(f"{1 / found.ratio:.2f}×", 1 / found.ratio)
             row: TableRow = {"Work": _work(found.params)}
@@ -68,13 +69,13 @@ def other_machines(frame: pd.DataFrame, latest: Latest) -> Section:
             if not found.caveat:
                 labels.append(_work(found.params))
                 ratios.append(speed)
-                colours.append(VERDICT_COLOURS.get(found.verdict, GREY))
+                verdicts.append(comparison.TIE if verdict == NO_DIFFERENCE else verdict)
         if labels:
             sentences.append(_result(first, other, table))
         if labels and len(section.figures) < MAX_SYSTEMS:
             title = f"Beside {other.in_a_sentence}"
             axis = f"Speed of {first.in_a_sentence} over that one's"
-            chart = ratio_chart(labels, ratios, colours, title, axis)
+            chart = ratio_chart(labels, ratios, verdicts, title, axis)
             section.figures[f"machines-{len(sentences)}"] = chart
     section.lead = " ".join(sentences[:IN_THE_LEAD]) or "None of the shared times earns a verdict."
     return section

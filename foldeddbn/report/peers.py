@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import pandas as pd
-
+from ..core.rbm import Pretraining
+from ..core.recipes import Recipe
 from ..data.paper import EXPERIMENTS
 from ..data.published import MNIST_FINAL_ERROR
 from . import wording
-from .comparison import compare
-from .drawing import GREY, VERDICT_COLOURS, ratio_chart
+from .comparison import standing, tally
+from .drawing import ratio_chart
 from .latest import Latest, Outcome, System
 from .section import Field, Section, TableRow
 from .wording import IN_A_SENTENCE, NAMES, counted, listed, sentence
@@ -20,19 +20,33 @@ OURS = "foldeddbn"
 LIBRARIES = {"numpy": "NumPy", "torch": "PyTorch", "torch_compile": "torch.compile", "jax": "JAX"}
 TIMED = LIBRARIES | {"sklearn": "scikit-learn"}
 CONTESTS = ("EpochContest", "RecipeContest", "RbmContest", "GemmContest", "Race")
+# Results of release 0.1.0 do not note the batch size of these contests.
+UNNOTED_BATCH_SIZES = {
+    "rivals.RbmContest": Pretraining.batch_size,
+    "rivals.RecipeContest": Recipe.batch_size,
+    "rivals.Race": 75,
+}
+
+
+def _library(contest: Outcome, series: str) -> str:
+    """Name the library that a series timed. The race's note says which one its "peer" was."""
+    if series == "peer":
+        series = contest.notes.get("peer", "").partition(" ")[0] or "the fastest peer"
+    return TIMED.get(series, series)
 
 
 @dataclass
 class Comparison:
+    """A comparison sets foldeddbn's time in one contest beside that of the peer in `series`."""
+
     contest: Outcome
-    series: str  # the peer's
+    series: str
 
     @property
     def peer(self) -> str:
-        if self.series != "peer":
-            return TIMED.get(self.series, self.series)
-        name, _, precision = self.contest.notes.get("peer", "").partition(" ")
-        return f"{TIMED.get(name, name)} in {precision}" if name else "the fastest peer"
+        name = _library(self.contest, self.series)
+        precision = self.contest.notes.get("peer", "").partition(" ")[2]
+        return f"{name} in {precision}" if precision else name
 
     @property
     def ratio(self) -> Field:
@@ -40,17 +54,7 @@ class Comparison:
 
     @cached_property
     def verdict(self) -> str:
-        """foldeddbn's, as `foldeddbn compare` gives it. A spread around 1 is a tie too."""
-        rows = [self.contest.rows[name]._asdict() for name in (self.series, OURS)]
-        (found,) = compare(*(pd.DataFrame([row]) for row in rows)).itertuples()
-        if found.caveat:
-            return "no verdict"
-        low, high = self.ratio.spread
-        return (
-            str(found.verdict)
-            if found.verdict in VERDICT_COLOURS and not low <= 1 <= high
-            else "a tie"
-        )
+        return standing(self.contest.rows[OURS], self.contest.rows[self.series])
 
 
 def _work(contest: Outcome) -> str:
@@ -74,9 +78,8 @@ def _work(contest: Outcome) -> str:
 
 
 def _batch(contest: Outcome) -> Field:
-    fixed = {"rivals.RbmContest": 100, "rivals.RecipeContest": 128, "rivals.Race": 75}
     as_in_paper = EXPERIMENTS.get(contest.params.get("network", ""))
-    usual = as_in_paper.batch_size if as_in_paper else fixed.get(contest.benchmark)
+    usual = as_in_paper.batch_size if as_in_paper else UNNOTED_BATCH_SIZES.get(contest.benchmark)
     return wording.whole(contest.notes.get("batch_size", usual))
 
 
@@ -94,18 +97,11 @@ def _comparisons(contest: Outcome) -> Iterator[Comparison]:
 
 
 def _result(own: list[Comparison]) -> str:
-    counts = Counter(comparison.verdict for comparison in own)
-    verbs = {
-        "faster": "wins",
-        "a tie": "ties",
-        "slower": "loses",
-        "no verdict": "has no verdict in",
-    }
-    clauses = [f"{verb} {counts[verdict]}" for verdict, verb in verbs.items() if counts[verdict]]
+    results = tally([comparison.verdict for comparison in own])
     speeds = wording.between((float(comparison.ratio.data or 0) for comparison in own), ".2f")
     return sentence(
         f"of {counted(len(own), 'comparison')} on {own[0].contest.system.in_a_sentence}, foldeddbn "
-        f"{listed(clauses)}, at {speeds} times the peer's speed"
+        f"{results}, at {speeds} times the peer's speed"
     )
 
 
@@ -129,27 +125,20 @@ def peers(latest: Latest) -> Section:
         }
         rows.append(contest.row(row))
     text = (
-        "A peer is another library doing the same work, in turn with foldeddbn in one process. Our "
-        "side is the engine that users train with: on a CPU with AVX2 that is the fused engine, "
-        "not the library calls of the tables. Ratio is the peer's time over ours, and it is a "
-        "tie unless it exceeds what two runs of the same code show. Of NumPy, PyTorch and JAX, "
-        "only the fastest is shown. SGD and Adam use the exact gradient. scikit-learn samples in "
-        "another way, so only its time compares. " + wording.SKIPPING
+        "A peer is another library that does the same work, taking turns with foldeddbn in one "
+        "process. foldeddbn runs as it does when users train: on a CPU with AVX2 that is the fused "
+        "mode, and not the plain mode of the tables. The ratio is the peer's time over ours. It is "
+        "a tie unless the difference is greater than two runs of the same code can show. Of NumPy, "
+        "PyTorch and JAX, only the fastest is shown. SGD and Adam use the exact gradient. "
+        "scikit-learn samples in another way, so only its time can be compared. " + wording.SKIPPING
     )
     section = Section("peers", "Beside other libraries", "", text, rows)
     if own := [c for c in found if c.contest.system is found[0].contest.system]:
         section.lead = _result(own)
-        ratios = [
-            replace(
-                c.ratio,
-                text=c.ratio.text + ("" if c.verdict in VERDICT_COLOURS else f", {c.verdict}"),
-            )
-            for c in own
-        ]
         section.figures["peers"] = ratio_chart(
             [f"{_work(c.contest)}: {c.peer}" for c in own],
-            ratios,
-            [VERDICT_COLOURS.get(c.verdict, GREY) for c in own],
+            [c.ratio for c in own],
+            [c.verdict for c in own],
             own[0].contest.system.name,
             "Our speed over the peer's (below 1 is a loss)",
         )
@@ -166,14 +155,18 @@ def peer_times(latest: Latest) -> Section:
             time = wording.timed(stored)
             if preparing := contest.notes.get("set_up", {}).get(series):
                 time = replace(time, note=f"{time.note}\n+{preparing:.1f} s".strip())
-            row[Comparison(contest, series).peer.partition(" in ")[0]] = time
+            row[_library(contest, series)] = time
         rows.append(contest.row(row))
         if contest.system is contests[0].system:
             peers = [c for c in _comparisons(contest) if c.series != "sklearn"]
             for fastest in sorted(peers, key=lambda c: contest.value(c.series))[:1]:
-                winners[fastest.peer.partition(" in ")[0]] += 1
+                winners[_library(contest, fastest.series)] += 1
     lead = "No peer has a time."
     if counts := [f"{name} in {count}" for name, count in winners.most_common()]:
-        lead = f"Of {counted(winners.total(), 'contest')}, the fastest peer is {listed(counts)}."
-    text = "The seconds after a + went into compiling and checking, once, and are not in the time."
+        total = counted(winners.total(), "contest")
+        lead = f"Of {total}, the peer with the lowest median time is {listed(counts)}."
+    text = (
+        "The seconds after a + were spent once, on compiling and checking. They are not part of "
+        "the time above them."
+    )
     return Section("peer-times", "Every library's times", lead, text, rows)

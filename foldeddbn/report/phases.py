@@ -74,10 +74,11 @@ def phases(latest: Latest) -> Section:
             row[f"{name} (GFLOPS)"] = plain(epoch.notes.get(note, math.nan) / 1e9, 3)
         rows.append(epoch.row(row))
     text = (
-        "The peak is the rate of a loop of bare multiply-adds, and GEMM is the matrix library's "
-        "rate on a 2048 × 2048 product. Both were timed between the same epochs. The paper's rates "
-        "are our counts of the operations, over its times. The exact gradient adds the encoder's "
-        "side to the paper's one-sided update, and an unfolded network shares no weights."
+        "The peak is the rate of a loop of bare multiply-adds, and the GEMM rate is that of the "
+        "matrix library on a large square product. Both were timed between the epochs of the same "
+        "row. The paper's rates are our counts of the operations, divided by its times. The "
+        "paper's update is one-sided: it has only the decoder's part of the gradient, and the "
+        "exact gradient adds the encoder's. An unfolded network shares no weights."
     )
     if any(epoch.params.get("launch") == "fused" for epoch in epochs):
         text += f" {wording.SKIPPING}"
@@ -103,7 +104,7 @@ def other_work(latest: Latest) -> Section:
     best: dict[str, Outcome] = {}
     for benchmark, (work, series) in OTHER_WORK.items():
         for outcome in latest.measured(benchmark):
-            row: TableRow = {"Work": work.capitalize().replace("adam", "Adam")}
+            row: TableRow = {"Work": work[0].upper() + work[1:]}
             row |= {"Setting": outcome.setting, "Rows": wording.whole(outcome.notes.get("rows"))}
             row |= {"Time (s)": outcome.shown(series), "Rate (GFLOPS)": _rate(outcome, series)}
             row["Share of peak"] = wording.share(outcome.rows.get(series))
@@ -119,10 +120,11 @@ def other_work(latest: Latest) -> Section:
     lead = ""
     for outcome in list(best.values())[:1]:
         lead = sentence(f"at best, {outcome.system.in_a_sentence} takes {listed(times)}")
+    inputs, hidden, *_, codes = EXPERIMENTS["mnist"].sizes
     text = (
-        "All of these run on MNIST. Pre-training fits the first layer alone, as a 784 × 1000 "
-        "restricted Boltzmann machine (RBM). Adam is foldeddbn's default optimizer, here in "
-        "float32. Encoding turns each image into its 30 codes."
+        f"All of these run on MNIST. Pre-training fits the first layer alone, as a {inputs} × "
+        f"{hidden} restricted Boltzmann machine (RBM). Adam is foldeddbn's default optimizer, and "
+        f"runs here in float32. Encoding turns each image into its {codes} codes."
     )
     return Section("other-work", "Pre-training, Adam and encoding", lead, text, rows)
 
@@ -139,5 +141,5 @@ def memory(latest: Latest) -> Section:
     if own := [run.value("bytes") / MIB for run in runs if run.system is runs[0].system]:
         held = wording.between(own, ".0f")
         lead = sentence(f"on {runs[0].system.in_a_sentence}, fine-tuning holds {held} MiB")
-    text = "Ratio is the peak memory over what the data, the weights and the buffers need."
+    text = "The ratio is the peak memory over what the data, the weights and the buffers need."
     return Section("memory", "Memory", lead, text, rows)

@@ -41,7 +41,9 @@ def _sample_counts(outcomes: list[Outcome]) -> list[float]:
     return [row.sample_count for o in outcomes for row in o.rows.values() if row.sample_count > 0]
 
 
-def _files(name: str, caption: str, rows: list[TableRow], legend: str, **latex: Any) -> Any:
+def _files(
+    name: str, caption: str, rows: list[TableRow], legend: str, **latex: Any
+) -> dict[str, bytes]:
     return {
         f"{name}.csv": rows_as_csv(rows),
         f"{name}.md": filled("table.md", rows=rows, legend=f"{caption}. {legend}"),
@@ -68,7 +70,11 @@ def table1(latest: Latest) -> Section:
     lead = "The data, the networks, the rate and the batches are the paper's."
     if not as_in_paper:
         lead = "Some of these settings are not the paper's."
-    text = "Chen et al. timed one run of 200 epochs. Here each epoch starts from the same weights."
+    length = paper.recipe(paper.EXPERIMENTS["mnist"].batch_size).epochs
+    text = (
+        f"Chen et al. timed one run of {length} epochs. Here each epoch starts from the same "
+        "weights."
+    )
     columns = {name: 0.28 if name == "Setting" else 0.35 for name in rows[0]}
     groups = [("", [list(row.values()) for row in rows])]
     caption = "The data sets and the settings of fine-tuning"

@@ -5,6 +5,7 @@ from pathlib import Path
 from textwrap import wrap
 
 from ..data.published import TABLES
+from ..records.load import NOISY
 from . import machines, names, products, tables
 from .conclusion import conclusion
 from .latest import Latest, System
@@ -98,7 +99,7 @@ def _key(lines: list[tables.Line]) -> list[str]:
     """What the marks in the tables mean, and what else to know about their values."""
     notes = []
     if any(field.noisy for line in lines for field in line.fields):
-        notes.append("* The spread within the run reaches past 5%.")
+        notes.append(f"* The spread within the run reaches past {NOISY:.0%}.")
     if remarks := tables.remarks(lines):
         notes.append(f"Remarks: {', '.join(remarks)}.")
     return wrapped(" ".join(notes))

@@ -7,7 +7,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ..records.keeping import flaws
-from ..records.load import ENOUGH_SAMPLES
+from ..records.load import ENOUGH_SAMPLES, NOISY
+from .noise import APART
 from .section import Field, TableRow, as_field
 
 PHASES = {"fp": "FP", "bp": "BP", "wu": "WU", "overall": "Overall"}
@@ -162,7 +163,7 @@ def spread_in_words(samples: Iterable[float]) -> str:
         return "the range of the samples"
     if few == {False}:
         return "the median's 99% interval"
-    return "the median's 99% interval or, with fewer than seven samples, their range"
+    return f"the median's 99% interval or, with fewer than {ENOUGH_SAMPLES} samples, their range"
 
 
 def footnote(rows: list[TableRow], spreads_shown: bool = True) -> str:
@@ -174,10 +175,12 @@ def footnote(rows: list[TableRow], spreads_shown: bool = True) -> str:
     if counts and spreads_shown:
         sentences.append(f"Under a value is its spread within one run: {spread_in_words(counts)}.")
         if starred:
-            sentences.append("A * marks a spread that reaches past ±5%.")
+            sentences.append(f"A * marks a spread that reaches past ±{NOISY:.0%}.")
     elif starred:
         kind = spread_in_words(field.samples for field in fields if field.noisy)
-        sentences.append(f"A * marks a spread within one run ({kind}) that reaches past ±5%.")
+        sentences.append(
+            f"A * marks a spread within one run ({kind}) that reaches past ±{NOISY:.0%}."
+        )
     made = {name for row in rows for name in str(row.get("Remarks", "")).split(", ")}
     sentences += [
         f'"{name.capitalize()}" means that {REMARKS[name]}.' for name in REMARKS if name in made
@@ -189,7 +192,7 @@ def faster(first: str, second: str, speed: float) -> str:
     """A clause that compares two things, where `first` has `speed` times the speed of `second`."""
     if speed < 1:
         first, second, speed = second, first, 1 / speed
-    if speed < 1.05:
+    if speed < APART:
         return f"{first} is about as fast as {second}"
     return f"{first} is {speed:.1f} times as fast as {second}"
 

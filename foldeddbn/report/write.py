@@ -13,7 +13,7 @@ from . import complexity, learning, machines, peers, phases, settings, tables
 from .claims import claims
 from .conclusion import conclusion
 from .drawing import rendered, styled
-from .fused import fused_engine
+from .fused import fused_mode
 from .latest import Latest
 from .others import other_machines
 from .products import products
@@ -78,7 +78,7 @@ def _further_sections(latest: Latest) -> list[Section]:
     return [
         phases.phases(latest),
         *(tables.paper_table(latest, network, "float32") for network in TABLES),
-        fused_engine(latest),
+        fused_mode(latest),
         peers.peers(latest),
         peers.peer_times(latest),
         phases.other_work(latest),

@@ -2,6 +2,7 @@
 
 import math
 
+import pandas as pd
 import pytest
 
 from benchmarks import paper, rivals
@@ -135,6 +136,18 @@ def test_the_papers_cells_come_first_and_each_is_the_newest(tmp_path):
     assert list(table["part"]) == ["figure4"] * 34 + ["table3"] * 4 + ["table4"] * 4 + [""] * 4
     assert [params["n"] for params in table["params"][:3]] == [64, 91, 128]
     assert list(table["ratio"][34:]) == pytest.approx([4] * 4 + [1] * 8)
+
+
+def test_a_side_gives_the_values_that_the_report_shows(tmp_path):
+    a, _ = sides(tmp_path, phases() | sweep(cpu=100), phases(2) | sweep(cpu=50), machine="other")
+    whole = sweep(cpu=25)[paper.Gemm]
+    partial = {paper.Gemm: lambda s, cell: whole(s, cell) if cell["n"] == 64 else math.nan}
+    record(tmp_path / "b", "other", 3, partial)
+    record(tmp_path / "b", "other", 4, phases(5), lambda cell: {"dirty": True})
+    b = load_results(tmp_path / "b")
+    assert list(compare(a, b)["ratio"]) == pytest.approx([2] * 38)
+    assert list(compare(a, b[b["commit"].str.endswith("4")])["ratio"]) == pytest.approx([5] * 4)
+    assert compare(pd.concat([a, a]), pd.concat([b, b])).equals(compare(a, b))
 
 
 def test_two_setups_on_a_side_are_never_mixed(tmp_path):

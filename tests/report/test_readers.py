@@ -184,7 +184,7 @@ def test_a_failed_cell_is_named_with_its_reason(seen):
     assert verdicts(plots)[3] == ("not tested", "the CPU's run failed")
 
 
-def test_without_results_the_projects_stand_in_and_say_so(seen):
+def test_without_results_the_projects_are_shown_and_marked(seen):
     screen, plots = seen["with_no_results"]
     assert screen.startswith("These are the project's results: AMD EPYC (Zen 5), 2 cores")
     assert "your" not in screen.lower() and "Your" not in pages.text(plots)
@@ -199,7 +199,16 @@ def test_the_projects_further_parts_state_their_results(seen):
     for sentence in (
         "the error on MNIST falls from 12.96 to 5.16, and in the paper from 13.35 to 5.09",
         "foldeddbn wins 20 and ties 1, at 1.05 to 2.89 times the peer's speed",
-        "the fused engine runs at 1.04 to 1.27 times the speed of library calls",
+        "the fused mode runs at 1.04 to 1.27 times the speed of library calls",
+        "The paper's recipe is 10 epochs of pre-training for each layer, and then 200 epochs",
+        "(SGD) at a learning rate of 0.001.",
+        "in float64 with batches of 1000.",
+        "analysis (PCA) with 30 codes",
+        "The folded 784-1000-500-250-30 network",
+        "as a 784 × 1000 restricted Boltzmann machine",
+        "A time is for 2,000 rows in batches of 1000.",
+        "A batch has 1000 rows.",
+        "Chen et al. timed one run of 200 epochs.",
         "reaches the paper's error in 7.73 s, where the paper's recipe takes 821 s",
         "a test error of 3.36, and the unfolded one, with twice the weights, 3.08",
         "our best recipe reaches a test error of 2.19",

@@ -17,13 +17,13 @@ from foldeddbn.records.result import Result
 from foldeddbn.report import figure4, load_results, table3, table4
 from foldeddbn.report.claims import claims
 from foldeddbn.report.complexity import cost_models
-from foldeddbn.report.fused import fused_engine
+from foldeddbn.report.fused import fused_mode
 from foldeddbn.report.latest import Latest
-from foldeddbn.report.learning import folding
+from foldeddbn.report.learning import best, folding
 from foldeddbn.report.peers import peers
 from foldeddbn.report.products import products
 from foldeddbn.report.terminal import summary
-from foldeddbn.report.wording import duration
+from foldeddbn.report.wording import duration, faster
 from foldeddbn.report.write import write_report
 from invented import epochs, every_state, gemm, record, sweep
 
@@ -209,7 +209,7 @@ def test_a_cell_that_now_fails_is_shown_as_failed(tmp_path):
     assert table3(load_results(tmp_path)).loc[3, "status"] == "failed"
 
 
-def test_the_fused_engine_is_paired_at_the_newest_commit_that_has_both(tmp_path):
+def test_the_fused_mode_is_paired_at_the_newest_commit_that_has_both(tmp_path):
     def both(plain, fused):
         def seconds(series, cell):
             usual = list(cell.values())[:4] == ["mnist", "cpu", "float64", "decoder"]
@@ -223,9 +223,55 @@ def test_the_fused_engine_is_paired_at_the_newest_commit_that_has_both(tmp_path)
 
     record(tmp_path, "m", 1, both(6, 8))
     record(tmp_path, "m", 2, both(5, math.nan))
-    (row,) = fused_engine(latest(tmp_path)).rows
+    (row,) = fused_mode(latest(tmp_path)).rows
     assert (row["Library's time"].text, row["Ratio"].text) == ("6.00 s", "0.75×")
     assert row["Ratio"].spread == pytest.approx((0.75 * 0.99 / 1.01, 0.75 * 1.01 / 0.99))
+
+
+@pytest.mark.parametrize(
+    ("fused", "verdict", "tally"),
+    [(4, "faster", "wins 1"), (5.5, "a tie", "ties 1"), (9, "slower", "loses 1")],
+)
+def test_the_fused_mode_ties_within_the_noise_between_runs(fused, verdict, tally, tmp_path):
+    def seconds(series, cell):
+        usual = list(cell.values())[:4] == ["mnist", "cpu", "float64", "decoder"]
+        return {"plain": 6, "fused": fused}.get(cell["launch"], math.nan) if usual else math.nan
+
+    record(tmp_path, "m", 1, {paper.Epoch: seconds})
+    section = fused_mode(latest(tmp_path))
+    assert section.rows[0]["Fused is"] == verdict
+    assert section.lead.endswith(f"Of 1 comparison, it {tally}.")
+    texts = [text.get_text() for text in section.figures["fused"].findobj(Text)]
+    assert ("1.09×, a tie" in texts) == (verdict == "a tie")
+
+
+def test_a_sentence_names_no_winner_within_the_noise_between_runs():
+    assert faster("A", "B", 1.2) == "A is about as fast as B"
+    assert faster("A", "B", 1 / 1.3) == "B is 1.3 times as fast as A"
+
+
+@pytest.mark.parametrize(
+    ("note", "precision"), [({"precision": "bfloat16"}, "bfloat16"), ({}, "float32")]
+)
+def test_the_lowest_error_comes_with_its_precision(note, precision, tmp_path):
+    def value(series, cell):
+        return {"error": 2.5, "seconds": 400}[series] if cell["device"] == "cpu" else math.nan
+
+    record(tmp_path, "m", 1, {learning.Best: value}, lambda _: note)
+    section = best(latest(tmp_path))
+    assert [row["Precision"] for row in section.rows] == [precision]
+    assert section.lead.endswith(f"error of 2.50 on MNIST, after training in {precision}.")
+
+
+@pytest.mark.parametrize(
+    ("contest", "unnoted"),
+    [(rivals.RbmContest, "100"), (rivals.RecipeContest, "128"), (rivals.Race, "75")],
+)
+def test_a_contest_shows_its_batch_size_whether_or_not_it_was_noted(contest, unnoted, tmp_path):
+    record(tmp_path, "m", 1, {contest: lambda series, cell: 1})
+    assert {row["Batch"].text for row in peers(latest(tmp_path)).rows} == {unnoted}
+    record(tmp_path, "m", 2, {contest: lambda series, cell: 1}, lambda _: {"batch_size": 64})
+    assert {row["Batch"].text for row in peers(latest(tmp_path)).rows} == {"64"}
 
 
 @pytest.mark.parametrize(
