@@ -1,5 +1,7 @@
-"""The asv suite. asv runs this folder against any commit's package, so the names that it uses
-there must stay."""
+"""This is the asv suite.
+
+asv runs this folder against any commit's package, so the package must keep the names used here.
+"""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -18,11 +20,11 @@ PHASES = dict.fromkeys(("fp", "bp", "wu", "overall"), "seconds")
 
 
 def call(name: str, assumes: dict[str, Any] | None = None, **fixed: Any) -> Callable[..., Any]:
-    """A `measure` that gives the function `name` a cell's values, and the options if it wants them.
+    """Return a `measure` method that passes a cell's values to the function called `name`.
 
-    The function must take every axis, except one whose only value it `assumes`. It is imported
-    late, as asv loads the whole suite for every cell. At a commit from before the function or the
-    launch, the benchmark is a skip.
+    The function must take every axis, except one whose only value is given in `assumes`. It also
+    gets the options, if it takes them. It is imported late, because asv loads the whole suite for
+    every cell. The benchmark is skipped at a commit that lacks the function or the cell's `launch`.
     """
 
     def measure(self: object, **given: Any) -> Any:
@@ -33,7 +35,7 @@ def call(name: str, assumes: dict[str, Any] | None = None, **fixed: Any) -> Call
         if "launch" in given:
             launches = import_module("foldeddbn.backends").LAUNCHES[given["device"]]
             if given["launch"] not in launches:
-                raise UnavailableError(f"This commit has no such launch as {given['launch']}.")
+                raise UnavailableError(f"This commit has no {given['launch']} mode.")
         taken = signature(function).parameters
         for axis, value in given.items():
             if axis not in (*taken, "options") and (axis, value) not in (assumes or {}).items():

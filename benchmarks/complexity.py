@@ -1,4 +1,4 @@
-"""Opt-in: how an epoch's cost grows with shape, threads, rows and ranks."""
+"""These opt-in benchmarks show how an epoch's cost grows with shape, threads, rows and ranks."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ COUNTS = (1, 2, 4, 8, 16, 32, 64)
 
 
 class Shape(Benchmark):
-    """2000 rows through networks of several widths and batch sizes."""
+    """Time fine-tuning on 2000 rows of noise, for several widths and batch sizes."""
 
     title = "Epoch by shape"
     version = "1"
@@ -21,7 +21,7 @@ class Shape(Benchmark):
 
 
 class Threads(Benchmark):
-    """Two steps of MNIST's network."""
+    """Time two steps of fine-tuning MNIST's network, on several numbers of threads."""
 
     title = "Epoch by threads"
     version = "1"
@@ -31,7 +31,7 @@ class Threads(Benchmark):
 
 
 class Streaming(Benchmark):
-    """Pre-training, fine-tuning and encoding from a memory-mapped file."""
+    """Measure the time and memory of pre-training, fine-tuning and encoding a mapped file."""
 
     title = "Streaming a file"
     version = "1"
@@ -41,7 +41,10 @@ class Streaming(Benchmark):
 
 
 class Scaling(Benchmark):
-    """Ten steps shared among MPI ranks, with one batch (strong) or one each (weak)."""
+    """Time ten steps of fine-tuning on several MPI ranks.
+
+    The ranks share one batch in strong scaling, and have one batch each in weak scaling.
+    """
 
     title = "Epoch by ranks"
     version = "1"

@@ -1,4 +1,4 @@
-"""Users' own networks. Each is a benchmark of its own name, so it disturbs no other series."""
+"""Each of a user's networks becomes a benchmark with its own name, and so its own history."""
 
 import json
 import os
@@ -10,11 +10,11 @@ from . import DEVICES, PAPER_PRECISIONS, PHASES, call
 
 
 def _define(name: str, network: dict[str, Any]) -> type:
-    """Only the network that `reproduce --layers` has just described can run."""
+    """Make one network's class. It runs only if `reproduce --layers` has just described it."""
     members = {
         "__module__": __name__,
         "title": f"Your network {name.removeprefix('Net_')}",
-        "source": "# Timed as Tables III and IV are, by\nfoldeddbn reproduce --layers ...",
+        "source": "# `foldeddbn reproduce --layers` times this network as in Tables III and IV.",
         "version": "2",
         "axes": {"device": DEVICES, "precision": PAPER_PRECISIONS},
         "series": PHASES,

@@ -1,4 +1,8 @@
-"""The default run: Figure 4, Tables III and IV, pre-training, Adam, encoding and memory."""
+"""These benchmarks make up the default run.
+
+They measure Figure 4, Tables III and IV, pre-training, Adam, encoding and memory. Each `cost`
+imports its budgets late, because only the plan needs them and an older commit may lack them.
+"""
 
 from typing import Any
 
@@ -10,9 +14,10 @@ HALF_OCTAVES = [round(64 * 2 ** (i / 2)) for i in range(17)]
 
 
 def _tier(cell: dict[str, Any]) -> str:
-    """These variations are opt-in, and the rest is the default run.
+    """Make a cell opt-in if it is one of the variations below, and otherwise run it by default.
 
-    MNIST alone also shows what launching from Python costs a GPU, and what the fused engine gains.
+    Only MNIST runs both modes by default, to show what launching from Python costs a GPU and what
+    the fused mode gains on a CPU.
     """
     variations = {"tf32", "bfloat16", "exact", "unfolded"}
     if cell.get("network") != "mnist":
@@ -21,7 +26,7 @@ def _tier(cell: dict[str, Any]) -> str:
 
 
 def _seconds(benchmark: Benchmark, gigaflop: float, cell: dict[str, Any]) -> float:
-    """About how long this much arithmetic takes, for the plan."""
+    """Estimate how long this much arithmetic takes, for the plan."""
     return gigaflop / benchmark.gflops / (1 if cell["precision"] == "float64" else 2)
 
 
@@ -31,7 +36,7 @@ def _sampling(seconds: float, budget: float) -> float:
 
 
 class Gemm(Benchmark):
-    """One product of two n by n matrices, through the matrix library."""
+    """Time one product of two n by n matrices through the matrix library, as in Figure 4."""
 
     title = "Figure 4, matrix product"
     version = "1"
@@ -52,7 +57,7 @@ class Gemm(Benchmark):
 
 
 class FusedGemm(Benchmark):
-    """One product of two n by n matrices, through the CPU's fused engine."""
+    """Time one product of two n by n matrices in the CPU's fused mode."""
 
     title = "Fused matrix product"
     version = "1"
@@ -65,7 +70,10 @@ class FusedGemm(Benchmark):
 
 
 class Epoch(Benchmark):
-    """A whole epoch of fine-tuning from seeded weights, and its three phases."""
+    """Time a whole epoch of fine-tuning from seeded weights, as in Tables III and IV.
+
+    Its phases are forward propagation (FP), back-propagation (BP) and the weight update (WU).
+    """
 
     title = "Tables III and IV"
     version = "2"
@@ -89,7 +97,7 @@ class Epoch(Benchmark):
 
 
 class Rbm(Benchmark):
-    """An epoch of MNIST's first layer, 784 by 1000, in batches of 100."""
+    """Time an epoch of pre-training MNIST's first layer, 784 by 1000, in batches of 100."""
 
     title = "Pre-training epoch"
     version = "2"
@@ -101,7 +109,7 @@ class Rbm(Benchmark):
 
 
 class DefaultRecipe(Benchmark):
-    """100 steps of Recipe(), with Adam, on MNIST in float32."""
+    """Time 100 steps of the default Recipe(), which uses Adam, on MNIST in float32."""
 
     title = "Default recipe"
     version = "1"
@@ -112,7 +120,7 @@ class DefaultRecipe(Benchmark):
 
 
 class Encode(Benchmark):
-    """The codes of MNIST's 60,000 training images."""
+    """Time the encoding of MNIST's 60,000 training images."""
 
     title = "Encoding"
     version = "1"
@@ -123,7 +131,7 @@ class Encode(Benchmark):
 
 
 class Memory(Benchmark):
-    """What fine-tuning holds beyond the interpreter."""
+    """Measure the peak memory of fine-tuning, beyond what the interpreter already holds."""
 
     title = "Peak memory"
     version = "1"
@@ -135,7 +143,10 @@ class Memory(Benchmark):
 
 
 class Relative(Benchmark):
-    """For catching regressions on a machine whose speed drifts."""
+    """Divide each phase's time by that of a fixed NumPy product, both on one thread.
+
+    The ratio shows a regression even on a machine whose speed drifts.
+    """
 
     title = "Phase over a fixed product"
     version = "1"

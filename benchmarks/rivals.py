@@ -1,4 +1,7 @@
-"""Opt-in: this engine beside its peers, taking turns in one process. A missing peer is a skip."""
+"""These opt-in benchmarks time foldeddbn and its peers, which take turns in one process.
+
+A peer is another library doing the same work. One that is not installed is skipped.
+"""
 
 from foldeddbn.harness.benchmark import Benchmark
 
@@ -10,7 +13,7 @@ USERS = dropped.files()
 
 
 class EpochContest(Benchmark):
-    """SGD with the exact gradient, on the paper's networks and three others."""
+    """Time fine-tuning by SGD with the exact gradient, on the paper's networks and three others."""
 
     title = "Peers, fine-tuning"
     version = "2"
@@ -31,7 +34,7 @@ for _name, _path in USERS.items():
 
 
 class RecipeContest(Benchmark):
-    """Recipe(), with Adam, on MNIST."""
+    """Time fine-tuning with the default Recipe(), which uses Adam, on MNIST."""
 
     title = "Peers, default recipe"
     version = "1"
@@ -42,7 +45,7 @@ class RecipeContest(Benchmark):
 
 
 class RbmContest(Benchmark):
-    """CD-1 on MNIST's first layer."""
+    """Time pre-training of MNIST's first layer by one-step contrastive divergence (CD-1)."""
 
     title = "Peers, pre-training"
     version = "2"
@@ -53,7 +56,7 @@ class RbmContest(Benchmark):
 
 
 class GemmContest(Benchmark):
-    """Square products on the GPU."""
+    """Time products of two n by n matrices on the GPU, in foldeddbn and in PyTorch."""
 
     title = "Peers, matrix product"
     version = "1"
@@ -63,7 +66,7 @@ class GemmContest(Benchmark):
 
 
 class Race(Benchmark):
-    """From raw MNIST to the paper's final training error."""
+    """Time the whole of training, from raw MNIST to the paper's final training error."""
 
     title = "Race to the paper's error"
     version = "2"

@@ -1,4 +1,4 @@
-"""A clock that moves only with arithmetic, at rates that the tests know.
+"""This clock moves only with arithmetic, at rates that the tests know.
 
 Each product advances it by its operations over the rate of whatever ran it, so every time, rate,
 share and ratio that the suite reports has one right value.
@@ -12,8 +12,8 @@ import numpy as np
 # These are in GFLOPS for float64. Each is twice as high in float32.
 PLAIN, LIBRARY, FUSED, PEAK = 2, 4, 6, 8
 YARDSTICK = 1
-PEERS = {"numpy": 3, "torch": 18, "jax": 4}  # The fastest beats the fused engine.
-INTERPRETER, TRAINING = 100 * 2**20, 164 * 2**20  # bytes
+PEERS = {"numpy": 3, "torch": 18, "jax": 4}  # The fastest beats the fused mode.
+INTERPRETER, TRAINING = 100 * 2**20, 164 * 2**20  # These are in bytes.
 
 
 class Clock:

@@ -1,4 +1,4 @@
-"""A scratch copy of the project, with an empty home and no terminal, to run real commands in."""
+"""Tests run real commands in this scratch copy of the project, with no home files or terminal."""
 
 import json
 import os
@@ -12,8 +12,9 @@ from pathlib import Path
 from foldeddbn.report import load_results
 
 ROOT = Path(__file__).parents[1]
-HALF_WRITTEN = shutil.ignore_patterns("*.tmp.*", "*.pyc.*")  # by other tests; the caches come along
-# The harness under test with a toy measurement, whose "times" are a constant of the commit.
+# Other tests may be writing these files. Finished caches are copied with the rest.
+HALF_WRITTEN = shutil.ignore_patterns("*.tmp.*", "*.pyc.*")
+# This toy benchmark exercises the real harness. Its "times" are constants of the commit.
 TOY = """
 import os
 import time
@@ -116,7 +117,7 @@ class Project:
         return self.commit(2)
 
     def with_known_time(self):
-        """The whole suite on tiny networks and noise, timed by the clock of `known_time`."""
+        """Run the whole suite on tiny networks and noise, timed by the clock of `known_time`."""
         shutil.copy(ROOT / "tests/known_time.py", self.path)
         (self.path / "benchmarks/toy.py").unlink()
         install = (
@@ -134,7 +135,7 @@ class Project:
         self.env["FOLDEDDBN_DATA"] = str(self.path / "no-data")
 
     def shorten(self):
-        """The paper's benchmarks alone, on tiny networks, noise and two sizes of product."""
+        """Keep only Figure 4 and the tables, on tiny networks, noise and two sizes of product."""
         for name in ("toy", "complexity", "learning", "rivals"):
             (self.path / f"benchmarks/{name}.py").unlink()
         self.rewrite("benchmarks/paper.py", r"(?s)\nclass Rbm.*", "")

@@ -1,7 +1,7 @@
-"""How steady the suite is on this machine. Each trial measures HEAD in a scratch clone.
+"""These trials show how steady the suite is on a machine. Each measures HEAD in a scratch clone.
 
-python tests/trials.py disturbance             Figure 4, quiet and beside a busy loop
-python tests/trials.py regressions BENCHMARKS  `asv continuous`, with and without a slower BP
+`python tests/trials.py disturbance` measures Figure 4 on a quiet machine and beside a busy loop.
+`python tests/trials.py regressions BENCHMARKS` runs `asv continuous` with and without a slower BP.
 """
 
 import re
@@ -53,7 +53,8 @@ def disturbance(clone):
         finally:
             loop.kill()
     busy["gap"] = busy["gflops"] / quiet["gflops"] - 1
-    busy["gap when quiet"] = sweep(clone)["gflops"] / quiet["gflops"] - 1  # the machine's own drift
+    # A second quiet sweep shows the machine's own drift.
+    busy["gap when quiet"] = sweep(clone)["gflops"] / quiet["gflops"] - 1
     print(busy[["gflops", "gap", "gap when quiet", "retakes", "disturbed"]].to_string())
     unmarked = busy.loc[~busy["disturbed"], "gap"].abs()
     print(f"{len(quiet)} points when quiet, and {len(busy)} when busy.")
@@ -61,21 +62,12 @@ def disturbance(clone):
 
 
 def regressions(clone, benchmarks):
-    commit = [
-        "git",
-        "-c",
-        "user.name=trial",
-        "-c",
-        "user.email=",
-        "commit",
-        "--allow-empty",
-        "-qam",
-    ]
+    git = ["git", "-c", "user.name=trial", "-c", "user.email="]
     source = clone / "foldeddbn/core/finetuning.py"
     for change, text, runs in (("No change", PHASES, 10), ("BP 20% slower", SLOWER, 5)):
         assert PHASES in source.read_text()
         source.write_text(source.read_text().replace(PHASES, text))
-        subprocess.run([*commit, change], cwd=clone, check=True)
+        subprocess.run([*git, "commit", "--allow-empty", "-qam", change], cwd=clone, check=True)
         for _ in range(runs):
             output = asv(clone, "continuous", "-b", benchmarks, "HEAD~1", "HEAD")
             assert "SIGNIFICANTLY" in output, output

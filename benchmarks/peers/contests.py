@@ -1,4 +1,4 @@
-"""Checks this engine and each peer against the float64 reference, then times them in turn."""
+"""A contest checks foldeddbn and each peer against a reference, and then times them in turn."""
 
 import time
 from collections import Counter
@@ -27,8 +27,8 @@ from . import dropped
 from .one_step import Stepper, UsersFile, check_steps, naming_the_line
 from .peer import LIBRARIES, Learner, Peer, open_peer, peer_version
 
-CPU_ROWS = {"mnist": 5000, "olivetti": 1500}  # a GPU takes the whole epoch
-OTHER_SHAPES = {  # the sizes, the batch and the rows, of noise
+CPU_ROWS = {"mnist": 5000, "olivetti": 1500}  # A CPU times this many rows, and a GPU all of them.
+OTHER_SHAPES = {  # Each entry gives the layer sizes, the batch size and the rows of noise.
     "wide": ((3072, 1536, 384, 64), 200, 1200),
     "narrow": ((200, 400, 120, 16), 64, 32_000),
     "small": ((64, 200, 80, 16), 32, 48_000),
@@ -40,8 +40,10 @@ MOST_ROUNDS = 25
 
 @dataclass
 class Turn:
-    run: Callable[[], object]  # returns when the work is done
-    prepare: Callable[[], object]  # wakes its threads with one step, and resets its weights
+    """A turn is the work that one implementation is timed on."""
+
+    run: Callable[[], object]  # This returns only when the work is done.
+    prepare: Callable[[], object]  # This wakes the threads with one step, and resets the weights.
 
     def sample(self) -> float:
         settle()
@@ -56,7 +58,11 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def _still_running(series: dict[str, list[float]], options: Options) -> list[str]:
-    """After the usual rounds, we and the fastest peers go on until our intervals are tight."""
+    """Name the implementations that take a turn in the next round.
+
+    All of them take the usual rounds. foldeddbn and the peers within 10% of the fastest peer then
+    go on until their times are known to within TIGHT, or MOST_ROUNDS is reached.
+    """
     rounds = max(map(len, series.values()), default=0)
     if rounds < options.least_samples:
         return list(series)
@@ -70,14 +76,17 @@ def _still_running(series: dict[str, list[float]], options: Options) -> list[str
 
 
 def _skipped(backend: Backend) -> int:
-    """This folder also runs against commits whose back ends keep no such count."""
+    """Return the operations skipped so far, or 0 at a commit that does not count them."""
     return backend.skipped_operations() if hasattr(backend, "skipped_operations") else 0
 
 
 def take_turns(
     backend: Backend, builders: dict[str, Callable[[], Turn]], flops: float, options: Options
 ) -> Measurement:
-    """Building a turn, which is mostly compilation, is timed apart."""
+    """Build each implementation's turn, and then time the turns in rounds.
+
+    Building is mostly compilation, so its time is noted separately.
+    """
     checks.check_backend(backend)
     result = Measurement({})
     ceiling = Ceiling(backend)
@@ -98,7 +107,8 @@ def take_turns(
             skipped[name] = str(error)
         except CheckError as error:
             result.failed[name] = str(error)
-        except Exception as error:  # a peer that fails, to compile for one, must not stop the rest
+        # A peer that fails, to compile for example, must not stop the others.
+        except Exception as error:
             result.failed[name] = f"{type(error).__name__}: {error}"[:300]
     watch = Watch(backend, options)
     counts = Counter[str]()
@@ -131,14 +141,18 @@ def check_learner(
 
 
 def check_rbm(peer: Peer, learner: Learner, start: Sequence[Array], x: Array) -> None:
-    """Peers draw their own random numbers, so make each draw certain or without effect."""
+    """Check a peer's RBM step.
+
+    Peers draw their own random numbers, so the weights make each draw certain or without effect.
+    """
     w, hidden, visible = (p.copy() for p in start)
     hidden[0::3], hidden[1::3], w[:, 2::3] = 40, -40, 0
     state = np.broadcast_to(hidden > 0, (len(x), len(hidden)))
     change = step_checks.rbm_update(x, w, hidden, visible, state)
     learner.reset([w, hidden, visible])
     learner.run(peer.put(x), np.array([LOGISTIC_RATE]), None)
-    moved = learner.parameters()[::2]  # no hidden bias moves when its unit ignores the data
+    # The hidden bias is left out, as it does not move when its unit ignores the data.
+    moved = learner.parameters()[::2]
     checks.require_update([w, visible], moved, change[::2], peer.precision)
 
 
@@ -219,7 +233,7 @@ def recipe_epoch(device: str, precision: str, options: Options) -> Measurement:
     net, rows = work.start(backend)
     start = net.weights + net.biases
     order = np.random.default_rng(0).permutation(count).reshape(-1, recipe.batch_size)
-    # Adam's first step is only a sign, so a peer's first three are checked, against our own.
+    # Adam's first step is only a sign, so a peer's first three are checked against foldeddbn's.
     short, x = Recipe(1, shuffle=False, schedule="constant"), work.X[: 3 * recipe.batch_size]
     ends = finetune(net, x, short, dtype="float64").network
 
@@ -258,7 +272,7 @@ def rbm(device: str, precision: str, options: Options) -> Measurement:
         return _theirs(peer, learner, start, work.X, rates, order)
 
     def scikit_learn() -> Turn:
-        """It uses persistent chains, so only its time is comparable."""
+        """Build scikit-learn's turn. It uses persistent chains, so only its time is comparable."""
         try:
             from sklearn.neural_network import BernoulliRBM
         except ImportError as error:
@@ -270,7 +284,7 @@ def rbm(device: str, precision: str, options: Options) -> Measurement:
         rng = np.random.RandomState(0)
 
         def run() -> None:
-            """The loop of `fit`, without its checks and its drawing of the weights."""
+            """Run the loop of `fit`, without its input checks and its drawing of new weights."""
             for first in range(0, len(X), batch):
                 model._fit(X[first : first + batch], rng)
 

@@ -1,4 +1,4 @@
-"""Finds the users' own implementations in this folder, without importing them."""
+"""This module finds the users' own implementations in this folder, without importing them."""
 
 import hashlib
 import re
@@ -10,7 +10,7 @@ TAKEN = ("foldeddbn", "numpy", "torch", "torch_compile", "jax", "sklearn", "peer
 
 
 def files() -> dict[str, Path]:
-    """Each file under the name of its series. One that starts with _ is only a helper."""
+    """Map the name of each series to its file. A file whose name starts with _ is left out."""
     found = {}
     for path in sorted(FOLDER.glob("[!_.]*.py")):
         if path.stem not in OURS:
@@ -22,5 +22,5 @@ def files() -> dict[str, Path]:
 
 
 def digest(path: Path) -> str:
-    """It is the same with either kind of line ending."""
+    """Return a short hash of the file, which is the same with either kind of line ending."""
     return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:8]

@@ -1,4 +1,4 @@
-"""Makes a peer of a user's file that has only a function `step`. docs/peers.md describes it."""
+"""This module makes a peer of a user's file with a function `step`, as docs/peers.md describes."""
 
 import sys
 import traceback
@@ -20,7 +20,7 @@ from .peer import Learner
 
 @contextmanager
 def naming_the_line(path: Path) -> Iterator[None]:
-    """An error in the user's file says where in it that was."""
+    """Add the line number to any error that is raised in the user's file."""
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -34,7 +34,7 @@ def naming_the_line(path: Path) -> Iterator[None]:
 
 
 def _imported(path: Path) -> ModuleType:
-    """The file may have any name, and can import its helpers with `from . import _helper`."""
+    """Import a file of any name, so that it can import its own helpers with `from . import _x`."""
     spec = spec_from_file_location(f"{__package__}.{path.stem.replace('.', '_')}", path)
     assert spec and spec.loader
     sys.modules[spec.name] = module = module_from_spec(spec)
@@ -43,7 +43,7 @@ def _imported(path: Path) -> ModuleType:
 
 
 class UsersFile:
-    """What a `Stepper` needs of a peer."""
+    """This wraps a user's file in the parts of a peer that a `Stepper` needs."""
 
     def __init__(self, path: Path, device: str, precision: str) -> None:
         self.path = path
@@ -63,7 +63,7 @@ class UsersFile:
         self.to_numpy = defined.get("to_numpy", np.asarray)
 
     def put(self, X: Array) -> Any:
-        """The user's function gets a copy, so that it cannot change what the others start from."""
+        """Convert a copy of `X`, so that the user's code cannot change the peers' input."""
         floats = np.array(X, self.dtype, order="C")
         return self.from_numpy(floats / 255 if X.dtype == np.uint8 else floats)
 
@@ -79,17 +79,20 @@ class Stepper(Learner):
             x = X[i * self.batch : (i + 1) * self.batch]
             if (new := self.step(self.weights, self.biases, x, rate)) is not None:
                 if not (isinstance(new, tuple | list) and len(new) == 2):
-                    raise CheckError("step must return None, or the pair (weights, biases).")
+                    raise CheckError(
+                        "The function step must return None, or the pair (weights, biases)."
+                    )
                 self.weights, self.biases = new
         for p in (*self.weights, *self.biases):
-            self.peer.to_numpy(p[:1])  # waits for a library that works in the background
+            # Reading a value waits for a library that works in the background.
+            self.peer.to_numpy(p[:1])
 
     def parameters(self) -> list[Array]:
         return [self.peer.to_numpy(p).copy() for p in (*self.weights, *self.biases)]
 
 
 def _fault(file: UsersFile, before: list[Array], after: list[Array], changes: list[Array]) -> str:
-    """What is wrong after a step, under the names that the user's function knows."""
+    """Say what is wrong after a step, in the names of `step`'s arguments, or return ""."""
     depth = len(before) // 3
     names = [f"weights[{k}]" for k in range(depth)] + [f"biases[{k}]" for k in range(2 * depth)]
     if len(after) != len(before):
@@ -109,7 +112,7 @@ def _fault(file: UsersFile, before: list[Array], after: list[Array], changes: li
 
 
 def check_steps(learner: Stepper, start: Sequence[Array], X: Array, rate: float) -> None:
-    """Two steps on different rows, from biases that are not zero, so that every input matters."""
+    """Check two steps on different rows, from non-zero biases, so that every input matters."""
     file = learner.peer
     depth = len(start) // 3
     rng = np.random.default_rng(0)

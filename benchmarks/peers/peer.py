@@ -1,4 +1,7 @@
-"""What each peer offers. This folder has no __init__.py, so asv skips it."""
+"""These classes define what each peer offers.
+
+This folder has no __init__.py, so asv does not search it for benchmarks.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -17,7 +20,7 @@ LIBRARIES = {"numpy": "numpy", "torch": "torch", "torch_compile": "torch", "jax"
 
 
 class Learner(ABC):
-    """Parameters are weights and then biases, as in `foldeddbn.Network`."""
+    """A learner trains one model. Its parameters are weights and then biases, as in `Network`."""
 
     def __init__(
         self, peer: Any, parameters: Sequence[Array], batch: int, step: Callable[..., Any]
@@ -29,11 +32,14 @@ class Learner(ABC):
 
     @abstractmethod
     def reset(self, parameters: Sequence[Array]) -> None:
-        """Start again from these, and forget the optimizer's state."""
+        """Start again from these parameters, and forget the optimizer's state."""
 
     @abstractmethod
     def run(self, X: Any, rates: Array, order: Array | None) -> None:
-        """A step for each rate, on the rows in a line of `order` or else in turn. Waits."""
+        """Take one step for each rate, and return when the work is done.
+
+        Each line of `order` lists the rows of one batch. If it is None, the rows are taken in turn.
+        """
 
     @abstractmethod
     def parameters(self) -> list[Array]: ...
@@ -47,7 +53,7 @@ class Peer(ABC):
 
     @abstractmethod
     def __post_init__(self) -> None:
-        """Raises UnavailableError if the library lacks this device or precision."""
+        """Raise UnavailableError if the library lacks this device or precision."""
 
     @property
     def dtype(self) -> str:
@@ -55,20 +61,20 @@ class Peer(ABC):
 
     @abstractmethod
     def put(self, X: Array) -> Any:
-        """uint8 pixels or floats, as floats in [0, 1] on the device."""
+        """Copy `X` to the device as floats. Pixels of type uint8 are scaled to [0, 1]."""
 
     @abstractmethod
     def hidden(self, X: Any, w: Array, bias: Array) -> Any: ...
 
     @abstractmethod
     def tuner(self, parameters: Sequence[Array], recipe: Recipe) -> Learner:
-        """Folded fine-tuning with the exact gradient."""
+        """Return a learner that fine-tunes a folded network with the exact gradient."""
 
     @abstractmethod
     def rbm(
         self, parameters: Sequence[Array], batch: int, momentum: float, linear: bool
     ) -> Learner:
-        """CD-1. The parameters are the weights, the hidden bias and the visible bias."""
+        """Return a CD-1 learner for the weights, the hidden bias and the visible bias."""
 
 
 def open_peer(name: str, device: str, precision: str) -> Peer:

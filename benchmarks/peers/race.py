@@ -1,4 +1,4 @@
-"""From raw MNIST to the paper's final training error, with one recipe for all."""
+"""The race times training from raw MNIST to the paper's final error, with one recipe for all."""
 
 import time
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from .peer import LIBRARIES, Peer, open_peer, peer_version
 SEEDS = range(5)
 HEAT_ROWS = 3000
 SIZES = paper.EXPERIMENTS["mnist"].sizes
-RBM_BATCH = 100  # for one epoch of each layer
+RBM_BATCH = 100  # Each layer is pre-trained for one epoch in batches of this size.
 RECIPE = Recipe(epochs=2, batch_size=75, learning_rate=0.01)
 
 
@@ -34,7 +34,7 @@ def ours(device: str, dtype: str, X: Array, seed: int) -> Network:
 
 
 class PeerTraining:
-    """A peer with its learners, which keep their compiled code from one seed to the next."""
+    """This trains with one peer, whose learners keep their compiled code from seed to seed."""
 
     def __init__(self, peer: Peer) -> None:
         self.peer = peer
@@ -67,13 +67,16 @@ class PeerTraining:
 
 
 def _only_emulates_bfloat16() -> bool:
-    """On such an x86 CPU, a peer's heat in bfloat16 would take minutes, and lose."""
+    """Say whether this is an x86 CPU on which a peer's bfloat16 would take minutes, and lose."""
     features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
     return bool(features["AVX2"] and not features["AVX512F"])
 
 
 def race(device: str) -> Measurement:
-    """A short heat picks our precision, and the peer's. Compilation is outside every time."""
+    """Time foldeddbn and the fastest peer on each seed. No time includes compilation.
+
+    A short trial run, the heat, first chooses the peer and each side's precision.
+    """
     backend = open_backend(device)
     X = paper.load("mnist")
     trainings: dict[str, Callable[[Array, int], Network]] = {}
@@ -92,15 +95,15 @@ def race(device: str) -> Measurement:
                 Workload.of_paper("mnist").check(open_backend(device, precision), RECIPE)
                 trainings[label] = partial(ours, device, precision)
             lap = partial(trainings[label], X[:HEAT_ROWS], 0)
-            heat[label] = min(seconds(lap) for _ in range(3))  # the first one compiles
+            heat[label] = min(seconds(lap) for _ in range(3))  # The first run compiles.
         except UnavailableError:
             continue
-        except Exception as error:  # such as `torch.compile` without a C++ compiler
+        except Exception as error:  # For example, `torch.compile` needs a C++ compiler.
             failed[label] = f"{type(error).__name__}: {error}"[:300]
     ranking = sorted(heat, key=heat.__getitem__)
     own = next(label for label in ranking if label.startswith("foldeddbn"))
     peer = next(label for label in ranking if not label.startswith("foldeddbn"))
-    trainings[peer](X, 0)  # compiles for the full shapes
+    trainings[peer](X, 0)  # This compiles for the full shapes.
     result = Measurement({"foldeddbn": [], "peer": []}, facts=backend.describe())
     errors: dict[str, list[float]] = {"foldeddbn": [], "peer": []}
     for seed in SEEDS:
@@ -110,8 +113,10 @@ def race(device: str) -> Measurement:
             result.series[name].append(time.perf_counter() - began)
             errors[name].append(net.error(X, device))
     for name, reached in errors.items():
-        if np.median(reached) > MNIST_FINAL_ERROR:  # most seeds must arrive
-            result.failed[name] = f"The median error was {np.median(reached):.3f}."
+        if np.median(reached) > MNIST_FINAL_ERROR:  # Most seeds must reach the paper's error.
+            result.failed[name] = (
+                f"The median error was {np.median(reached):.3f}, above the paper's."
+            )
     result.notes = {"data": "real", "own": own, "peer": peer, "heat": heat}
     result.notes |= {"left_out": failed, "errors": errors}
     result.notes["versions"] = {"peer": peer_version(peer.split()[0])}

@@ -1,4 +1,4 @@
-"""JAX: all the steps of an epoch in one `scan` under `jit`, with the state donated."""
+"""The JAX peer runs all the steps of an epoch in one `scan` under `jit`, and donates the state."""
 
 import os
 from collections.abc import Sequence
@@ -46,7 +46,8 @@ class Scan(Learner):
 
 class Implementation(Peer):
     def __post_init__(self) -> None:
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # others share the card
+        # JAX must not take all of the card's memory, because the other peers share the card.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         jax.config.update("jax_enable_x64", self.precision == "float64")
         try:
             self.where = jax.devices(self.device)[0]
@@ -58,12 +59,16 @@ class Implementation(Peer):
     def dot(self, a: Any, b: Any) -> Any:
         if self.precision == "bfloat16":
             a, b = a.astype(jnp.bfloat16), b.astype(jnp.bfloat16)
-        mode = "highest" if self.precision == self.dtype else "default"  # TF32 is JAX's default
+        # On a GPU, "default" is TF32.
+        mode = "highest" if self.precision == self.dtype else "default"
         return jnp.dot(a, b, precision=mode, preferred_element_type=self.dtype)
 
     @cached_property
     def differentiable_dot(self) -> Any:
-        """Left to itself, JAX takes a bfloat16 product's derivatives in float32."""
+        """Return `dot` with derivatives in its own precision.
+
+        JAX would otherwise take the derivatives of a bfloat16 product in float32.
+        """
         if self.precision != "bfloat16":
             return self.dot
         dot = jax.custom_vjp(self.dot)

@@ -1,4 +1,4 @@
-"""Hand-derived gradients on plain NumPy, or on CuPy's copy of its interface on a GPU."""
+"""The NumPy peer has its gradients written out. On a GPU, the same code runs on CuPy."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,7 +16,7 @@ from .peer import Learner, Peer
 
 
 def _sigmoid(z: Any) -> Any:
-    """In place, through the vectorised `exp`. CuPy arrays take NumPy's ufuncs too."""
+    """Apply the sigmoid in place with the vectorised `exp`. NumPy's ufuncs accept CuPy arrays."""
     with np.errstate(over="ignore"):
         np.exp(np.negative(z, out=z), out=z)
     z += 1
@@ -41,7 +41,7 @@ class Loop(Learner):
             self.t += 1
             x = X[i * self.batch :][: self.batch] if order is None else X[order[i]]
             self.step(self, x, rate)
-        float(self.p[-1][0])
+        float(self.p[-1][0])  # Reading a value waits for the GPU.
 
     def parameters(self) -> list[Array]:
         return [p.get() if self.peer.device == "gpu" else p.copy() for p in self.p]
@@ -70,7 +70,8 @@ class Implementation(Peer):
             for i, bias in enumerate(state.p[depth:]):
                 a.append(_layer(a[i], w[i], bias, linear=i == depth - 1))
             d = [x - a[-1]]
-            d[0] *= rate if recipe.optimizer == "sgd" else 1 / len(x)  # cheaper here than later
+            # Scaling the output's delta is cheaper than scaling every gradient.
+            d[0] *= rate if recipe.optimizer == "sgd" else 1 / len(x)
             if recipe.loss == "squared":
                 d[0] *= a[-1] * (1 - a[-1])
             for i in range(2 * depth - 1, 0, -1):

@@ -1,6 +1,6 @@
-"""PyTorch: eager with its fused optimizers, or the whole step under `torch.compile`.
+"""The two PyTorch peers run eagerly with fused optimizers, or wholly under `torch.compile`.
 
-On a GPU either replays a captured graph, and on a CPU either flushes denormals.
+On a GPU both replay a captured graph, and on a CPU both flush denormals to zero.
 """
 
 import ctypes
@@ -21,11 +21,11 @@ from foldeddbn.rows import Array
 
 from .peer import Learner, Peer
 
-Step = Callable[[Tensor, Any], None]  # with a batch and a rate
+Step = Callable[[Tensor, Any], None]  # A step takes a batch and a learning rate.
 
 
 def _set_flushing(on: bool) -> None:
-    """PyTorch sets it for the calling thread alone, so each of OpenMP's threads calls that."""
+    """Set the flushing of denormals on every OpenMP thread, as PyTorch sets only the caller's."""
     torch.set_flush_denormal(on)
     if on_each_thread := getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None):
         work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: torch.set_flush_denormal(on))
@@ -34,7 +34,7 @@ def _set_flushing(on: bool) -> None:
 
 @contextmanager
 def flushed_denormals() -> Iterator[None]:
-    """For this peer's turn only, as the others may run on the same threads."""
+    """Flush denormals during this peer's turn only, as others may run on the same threads."""
     _set_flushing(True)
     try:
         yield
@@ -43,11 +43,11 @@ def flushed_denormals() -> Iterator[None]:
 
 
 def _captured(step: Step, x: Tensor, rate: Tensor) -> Step:
-    """`step` as a CUDA graph, whose inputs are copied into `x` and `rate`."""
+    """Capture `step` as a CUDA graph, whose inputs are copied into `x` and `rate`."""
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
-        for _ in range(3):  # so that workspaces and the optimizer's state exist
+        for _ in range(3):  # These steps create the workspaces and the optimizer's state.
             step(x, rate)
     torch.cuda.current_stream().wait_stream(side)
     graph = torch.cuda.CUDAGraph()
@@ -69,14 +69,15 @@ class Loop(Learner):
         self.p = [peer.put(p) for p in parameters]
         self.m, self.v = ([torch.zeros_like(p) for p in self.p] for _ in range(2))
         self.t = 0
-        self.beta1 = 0.0  # for Adam's bias correction, if `beta1` is set
+        self.beta1 = 0.0  # If this is set, `run` applies Adam's bias correction to the rates.
         self.optimizer: Any = None
         self.step: Step
 
     def use(self, step: Step) -> "Loop":
         if self.peer.compiled:
             for tensor in (*self.p, *self.m, *self.v):
-                torch._dynamo.mark_static_address(tensor)  # lets CUDA graphs update it in place
+                # This lets CUDA graphs update the tensor in place.
+                torch._dynamo.mark_static_address(tensor)
             mode = "reduce-overhead" if self.peer.device == "gpu" else None
             step = torch.compile(step, mode=mode, dynamic=False)
         elif self.peer.captured:
@@ -93,7 +94,8 @@ class Loop(Learner):
         torch._foreach_zero_([*self.m, *self.v])
         self.t = 0
         for state in self.optimizer.state.values() if self.optimizer else ():
-            torch._foreach_zero_(list(state.values()))  # in place, where a graph expects them
+            # The state is zeroed in place, because a graph holds its addresses.
+            torch._foreach_zero_(list(state.values()))
 
     def run(self, X: Tensor, rates: Array, order: Array | None) -> None:
         lines = None if order is None else torch.as_tensor(order, device=X.device)
@@ -108,7 +110,7 @@ class Loop(Learner):
         with flushed_denormals():
             for x, rate in zip(batches, scalars, strict=False):
                 self.step(x, rate)
-        self.p[-1][0].item()
+        self.p[-1][0].item()  # Reading a value waits for the GPU.
 
     def parameters(self) -> list[Array]:
         return [p.detach().cpu().numpy().copy() for p in self.p]
@@ -122,7 +124,7 @@ class Implementation(Peer):
         self.captured = self.device == "gpu" and not self.compiled
         self.where = "cuda" if self.device == "gpu" else "cpu"
         torch.set_float32_matmul_precision("high" if self.precision == "tf32" else "highest")
-        torch._dynamo.config.recompile_limit = 64  # one step function serves many shapes
+        torch._dynamo.config.recompile_limit = 64  # One step function is compiled for many shapes.
 
     def autocast(self) -> Any:
         return torch.autocast(self.where, torch.bfloat16, enabled=self.precision == "bfloat16")
@@ -167,7 +169,7 @@ class Implementation(Peer):
         def eager(x: Tensor, rate: Any) -> None:
             if not self.captured:
                 loop.optimizer.param_groups[0]["lr"] = rate
-            elif not sgd:  # whose rate is constant. One on the device must be float32.
+            elif not sgd:  # SGD's rate is constant. A rate on the device must be float32.
                 loop.optimizer.param_groups[0]["lr"] = rate.float()
             loop.optimizer.zero_grad()
             loss(loop.p, x).backward()

@@ -1,1 +1,4 @@
-"""What joins the measurements to asv. The plugin needs only asv and the standard library."""
+"""This package joins the measurements to asv.
+
+The plugin needs only asv and the standard library.
+"""

@@ -1,5 +1,8 @@
-"""The base of every asv class in `benchmarks/`. asv starts a process for each cell of each
-series, so this module stays light, and only the first of those processes measures."""
+"""This module holds the base of every asv class in `benchmarks/`.
+
+asv starts a new process for each series of each cell, so this module imports nothing heavy. The
+first of a cell's processes measures all of its series, and leaves a file for the others to read.
+"""
 
 import hashlib
 import inspect
@@ -21,15 +24,15 @@ from ..records.index import DEFAULT, NEVER, OPT_IN
 
 __all__ = ["DEFAULT", "NEVER", "OPT_IN", "SELECTED", "Benchmark", "Cell", "possible"]
 
-Cell = dict[str, Any]  # one value on each axis of a benchmark
+Cell = dict[str, Any]  # A cell is one value on each axis of a benchmark.
 SERIES_NAMES = {
     "fp": "forward propagation", "bp": "back-propagation", "wu": "weight update",
     "before": "error before", "after": "error after", "test": "test error", "bytes": "memory",
     "torch": "PyTorch", "torch_compile": "torch.compile", "jax": "JAX", "numpy": "NumPy",
     "sklearn": "scikit-learn", "peer": "fastest peer",
 }  # fmt: skip
-SELECTED = "selected"  # the file among the notes that lists this run's cells
-USUAL_GFLOPS = 90.0  # in float64, on two cores
+SELECTED = "selected"  # This file in the folder of notes lists the cells of the current run.
+USUAL_GFLOPS = 90.0  # The plan assumes this float64 rate, which is typical of two cores.
 
 
 class Late(UnavailableError):
@@ -37,30 +40,34 @@ class Late(UnavailableError):
 
 
 class Benchmark:
-    """A subclass gets a `track_<name>` for each of its `series`, all fed by one `measure`.
+    """A subclass gets a `track_<name>` method for each of its `series`.
 
-    Adding an axis or changing `version` starts a new history. Adding values to an axis is safe.
+    One call of `measure` feeds them all. Adding an axis or changing `version` starts a new history,
+    whereas adding values to an axis is safe.
     """
 
     axes: Mapping[str, Sequence[Any]]
-    series: Mapping[str, str]  # name: unit
+    series: Mapping[str, str]  # This maps the name of each series to its unit.
     version: str
-    title = ""  # its plain name, on the site and in the report
-    source = ""  # what the site shows, by default the class
+    title = ""  # The site and the report call the benchmark by this name.
+    source = ""  # The site shows this text, or the class's source if it is empty.
     timeout = 4 * 3600
     rough_seconds = 10  # A cell takes about this long at USUAL_GFLOPS. Only the plan uses it.
     gflops = USUAL_GFLOPS  # This is the machine's own rate, once the plan has found that.
-    measure: Callable[..., Any]  # from a cell's values and `options`, by name, to a Measurement
-    swept = ""  # an axis whose values `measure` takes as a list, and answers with a list
+    # This takes a cell's values and `options` by name, and returns a Measurement.
+    measure: Callable[..., Any]
+    swept = ""  # If this names an axis, `measure` takes a list of its values and returns a list.
 
     def tier(self, cell: Cell) -> str:
+        """Say when the cell runs, as DEFAULT, OPT_IN or NEVER."""
         return OPT_IN
 
     def cost(self, cell: Cell) -> float:
-        return self.rough_seconds * math.sqrt(USUAL_GFLOPS / self.gflops)  # part of it is fixed
+        """Estimate the cell's seconds for the plan. Only a part of them scales with `gflops`."""
+        return self.rough_seconds * math.sqrt(USUAL_GFLOPS / self.gflops)
 
     def threads(self, cell: Cell) -> int | None:
-        """The CPU threads that this cell asks for, if they are not the setup's."""
+        """Return the number of CPU threads that the cell asks for, or None for the setup's own."""
         return cell.get("threads")
 
     def __init_subclass__(cls) -> None:
@@ -70,7 +77,8 @@ class Benchmark:
         title = cls.title or cls.__name__
         for name, unit in cls.series.items():
             track = _tracker(name)
-            track.__qualname__ = f"track_{name}"  # or asv shows its source inside a class
+            # Without this name, asv would show the source inside a class.
+            track.__qualname__ = f"track_{name}"
             label = SERIES_NAMES.get(name, name.replace("_", " "))
             vars(track).update(unit=unit, tiers=tiers, title=title)
             vars(track)["pretty_name"] = f"{title}: {label}" if len(cls.series) > 1 else title
@@ -92,10 +100,11 @@ class Benchmark:
 
 
 def possible(cell: Cell) -> bool:
+    """Say whether the cell's device has its mode and its precision."""
     values = set(cell.values())
     if cell.get("device") != "cpu":
         return "fused" not in values
-    library = "plain" in values or "n" in cell  # which on a CPU has no bfloat16
+    library = "plain" in values or "n" in cell  # The CPU's matrix library has no bfloat16.
     return values.isdisjoint({"graph", "tf32"}) and not (library and "bfloat16" in values)
 
 
@@ -152,7 +161,7 @@ def _path(key: str, options: Options) -> Path:
 
 
 def _measure(benchmark: Benchmark, cell: Cell, options: Options) -> None:
-    """Leaves a file for `cell`, and for the other selected cells of its sweep."""
+    """Measure `cell` and the other selected cells of its sweep, and leave a file for each."""
     from ..host.load import Load
 
     cells = [cell]
@@ -166,7 +175,7 @@ def _measure(benchmark: Benchmark, cell: Cell, options: Options) -> None:
     load = Load()
     try:
         if options.late():
-            raise Late("Time was up: the same command continues from here.")
+            raise Late("Time was up before this cell began. Run the same command to continue.")
         measured = benchmark.measure(**arguments, options=options)
         outcomes = measured if axis else [measured]
     except Exception as error:
@@ -184,7 +193,10 @@ def _measure(benchmark: Benchmark, cell: Cell, options: Options) -> None:
 
 
 def _shared(benchmark: Benchmark, name: str, values: Sequence[Any]) -> dict[str, Any]:
-    """This run's measurement of the cell. A series that asks twice is in a new round."""
+    """Return the cell's measurement, which is taken only if no other series has taken it.
+
+    A series that asks for the second time is in a new round, so the cell is measured again.
+    """
     options = Options.from_environment()
     cell = dict(zip(benchmark.axes, values, strict=True))
     path = _path(_key(benchmark, cell), options)
@@ -203,6 +215,7 @@ def _tracker(name: str) -> Callable[..., Any]:
         samples = shared["series"].get(name)
         if note["status"] == "failed" or name in note.get("failed", {}):
             raise CheckError(note.get("reason") or note["failed"][name])
-        return {"samples": samples, "number": 1} if samples else math.nan  # NaN is asv's skip
+        # asv reads NaN as a skip.
+        return {"samples": samples, "number": 1} if samples else math.nan
 
     return track

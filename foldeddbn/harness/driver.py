@@ -1,4 +1,7 @@
-"""Runs asv a few cells at a time, as it saves only at the end: for progress, and for resuming."""
+"""The driver runs asv on a few cells at a time.
+
+asv saves only at the end of a run, so short runs let a command show progress and be resumed.
+"""
 
 import json
 import os
@@ -26,21 +29,21 @@ from .live import INDENT, Live, minutes
 from .publishing import SHALLOW, require_replaceable
 from .saving import KEPT
 
-Progressed = Callable[[Group, bool], None]  # with whether that group passed
+Progressed = Callable[[Group, bool], None]  # It is called with a group and whether that passed.
 RUN_FLAGS = ("--set-commit-hash=HEAD", "--show-stderr")
-GLANCE = 0.25  # seconds between looks at the news
+GLANCE = 0.25  # The file of news is read once in this many seconds.
 
 
 def _pattern(cell: str) -> str:
-    """It selects every series of the cell, for asv's --bench."""
+    """Return a pattern for asv's --bench that selects every series of the cell."""
     benchmark, bracket, values = cell.partition("(")
     return rf"^{re.escape(benchmark)}\.\w+{re.escape(bracket + values)}$"
 
 
 class Driver:
-    """asv, configured to measure the installed code and to write under `out`.
+    """A driver runs asv on the installed code, and has it write under `out`.
 
-    It has `out` to itself for as long as it exists.
+    It holds a lock on `out` for as long as it exists.
     """
 
     def __init__(self, out: Path, options: Options) -> None:
@@ -62,6 +65,7 @@ class Driver:
         self.options = replace(options, setup=json.dumps(setup.loaded()), news=str(self.live.path))
 
     def _configuration(self, command: str) -> Path:
+        """Write asv's configuration for this command, and return the file's path."""
         folders = {
             "repo": revision.SUITE,
             "benchmark_dir": revision.SUITE / "benchmarks",
@@ -77,7 +81,7 @@ class Driver:
         return path
 
     def asv(self, *args: str, meanwhile: Callable[[], None] = lambda: None) -> bool:
-        """Returns whether every benchmark passed. asv's output goes to the log."""
+        """Run asv with its output going to the log, and return whether every benchmark passed."""
         line = [sys.executable, "-m", "asv", *args, "--config", str(self._configuration(args[0]))]
         env = os.environ | self.options.environment() | importing_from(revision.PACKAGE.parent)
         env |= {"PYTHONUTF8": "1"}
@@ -97,7 +101,11 @@ class Driver:
         return process.returncode == 0
 
     def _ledger(self, todo: Sequence[Group]) -> Path:
-        """It lists the cells that are done, for this code, machine, setup and selection alone."""
+        """Return the path of the file that lists the finished cells.
+
+        Its name changes with the code, the machine, the setup and the selection, so that a run
+        never continues a different one.
+        """
         sources = [*revision.PACKAGE.rglob("*.py"), *revision.SUITE.glob("benchmarks/**/*.py")]
         options = replace(self.options, deadline=0)
         job = (revision.current(), machine.describe(), options, [group.cells for group in todo])
@@ -122,13 +130,16 @@ class Driver:
 
             selection = [f"--bench={_pattern(cell)}" for cell in cells]
             # Most of a sweep's processes only read a file, and forking starts them far sooner.
-            # It breaks CUDA, though.
+            # Forking breaks CUDA, so it is used only on a machine without a GPU.
             forking = group.part == "figure4" and sys.platform == "linux" and not cards.gpus()
             flags = [*RUN_FLAGS, "--launch-method=forkserver"] if forking else RUN_FLAGS
             return self.asv("run", *flags, *selection, meanwhile=show)
 
     def run(self, todo: Sequence[Group], after: Progressed = lambda *_: None) -> bool:
-        """Runs the cells that an interrupted call left or failed, until the options' deadline."""
+        """Measure the groups until the deadline, and return whether they all passed.
+
+        The cells that an interrupted call has finished are not measured again, unless they failed.
+        """
         ledger = self._ledger(todo)
         resumable = ledger.exists() and self.results.exists()
         finished = set(ledger.read_text("utf-8").splitlines() if resumable else ())
@@ -138,7 +149,7 @@ class Driver:
         began = time.monotonic()
         passed = True
         for place, group in enumerate(left):
-            # The first minute or so of the plan is trusted, and after that the pace so far.
+            # The time left follows the plan for about a minute, and then the pace so far.
             done = sum(earlier.cost for earlier in left[:place])
             pace = (time.monotonic() - began + 60) / (done + 60)
             remaining = minutes(pace * sum(later.cost for later in left[place:]))
@@ -153,7 +164,7 @@ class Driver:
             after(group, group_passed)
             unfinished = any(not finished.issuperset(later.cells) for later in left[place:])
             if unfinished and self.options.late():
-                self.live.say("Time is up: the same command runs the remaining groups.")
+                self.live.say("Time is up. Run the same command to measure the remaining groups.")
                 return passed
         ledger.unlink(missing_ok=True)
         return passed

@@ -1,4 +1,4 @@
-"""asv's view of the code: environments that run a commit in place, and know their setup."""
+"""These environments for asv run a commit without building it, and know their own setup."""
 
 import hashlib
 import json
@@ -21,6 +21,8 @@ from ..records import identity
 
 
 def _missing_requirements() -> bool:
+    """Say whether this Python lacks any of the project's dependencies in a suitable version."""
+
     def canonical(name: str) -> str:
         return "cupy" if name.startswith("cupy") else canonicalize_name(name)
 
@@ -33,24 +35,27 @@ def _missing_requirements() -> bool:
 
 
 def requirements() -> list[str]:
-    """The project's dependencies, with the CuPy for this driver if there is a GPU."""
+    """List the project's dependencies. With a GPU, they include the CuPy that suits its driver."""
     project = tomllib.loads((revision.SUITE / "pyproject.toml").read_text())["project"]
     extras = (project["optional-dependencies"][extra] for extra in cuda_extras())
     return [*project["dependencies"], *next(extras, [])]
 
 
 def _pinned(name: str, version: str) -> str:
-    """An entry of asv's matrix, as pip takes it."""
+    """Write an entry of asv's matrix as a requirement for pip."""
     return name.removeprefix("pip+") + ("==" if version[:1].isdigit() else "") + version
 
 
 def importing_from(folder: Path | str) -> dict[str, str]:
-    """asv's runner drops PYTHONPATH from its own path unless ASV_PYTHONPATH is set too."""
+    """Return the variables that make asv's processes import from `folder`.
+
+    asv's runner drops PYTHONPATH from its own path unless ASV_PYTHONPATH is set too.
+    """
     return dict.fromkeys(("PYTHONPATH", "ASV_PYTHONPATH"), str(folder))
 
 
 class Identified(Environment):
-    """Named after its setup, once it exists and `identify` has looked inside."""
+    """This environment takes the name of its setup, once `identify` has found that."""
 
     setup = ""
     loaded = ""
@@ -60,29 +65,40 @@ class Identified(Environment):
         return self.setup or get_env_name("", self.python, self.requirements, self._tagged_env_vars)
 
     def identify(self, loaded: str = "") -> None:
-        """`loaded` is the output of `measure/setup.py`, if known. This tree's copy always does the
-        looking, so that every commit is filed under the same setup."""
+        """Find the setup. `loaded` is the output of `measure/setup.py`, if that is already known.
+
+        It is always this tree's copy of that file that runs, so that every commit is filed under
+        the same setup.
+        """
         if pinning := sorted(self.env_vars.keys() & set(binding.VARIABLES)):
-            raise util.UserError(f"The matrix cannot set {pinning[0]}, which takes cores away.")
+            raise util.UserError(
+                f"The matrix in asv.conf.json cannot set {pinning[0]}, which would leave the "
+                "benchmarks fewer cores."
+            )
         if not loaded:
             line = [self.find_executable("python"), "-P", "-m", "foldeddbn.measure.setup"]
             variables = os.environ | self.env_vars | importing_from(revision.PACKAGE.parent)
             try:
                 loaded = util.check_output(line, env=variables, dots=False).splitlines()[-1]
             except util.ProcessError as error:
-                raise util.UserError(f"{self.name} cannot load foldeddbn's libraries.") from error
+                raise util.UserError(
+                    f"The environment {self.name} cannot load foldeddbn's libraries."
+                ) from error
         self.loaded = loaded
         self.setup = identity.setup_name(self.name, json.loads(loaded))
 
 
 class Installed(Identified, ExistingEnvironment):
-    """In place of asv's `existing`, which would put the interpreter's path in a result's name."""
+    """This replaces asv's `existing`, which would put the interpreter's path in a result's name."""
 
     tool_name = "installed"
 
     def __init__(self, conf: Any, executable: str, wanted: Any, variables: Any) -> None:
         if wanted:
-            raise util.UserError("An existing environment cannot take the matrix's requirements.")
+            raise util.UserError(
+                "The matrix in asv.conf.json lists requirements, and asv cannot install them "
+                "into an existing environment."
+            )
         super().__init__(conf, executable, wanted, variables)
         self._python = self.run(["-c", "import sys; print(*sys.version_info[:2], sep='.')"]).strip()
 
@@ -90,17 +106,20 @@ class Installed(Identified, ExistingEnvironment):
         return str(self._executable)
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
-        """On this tree's package, whose commit is recorded, even if another copy is installed."""
+        """Run Python on this tree's package, even if another copy is installed.
+
+        The result is filed under this tree's commit, so no other copy may be measured.
+        """
         variables = {**kwargs.pop("env", os.environ), **importing_from(revision.PACKAGE.parent)}
         return super().run(args, env=variables, **kwargs)
 
 
 class Checkout(Identified):
-    """The project is pure Python, so a commit runs from asv's checkout of it, with no build.
+    """This environment runs a commit from asv's checkout, as pure Python needs no build.
 
-    It uses the libraries installed beside asv, which needs no network and finds the user's CuPy
-    and peers. If any is missing, or the matrix asks for others, they all go into a virtual
-    environment.
+    It uses the libraries that are installed beside asv, so it needs no network and finds the user's
+    CuPy and peers. If any is missing, or the matrix asks for others, it installs them all in a
+    virtual environment.
     """
 
     tool_name = "checkout"
@@ -113,7 +132,7 @@ class Checkout(Identified):
                 f"To benchmark on Python {python}, put python{python} on the PATH."
             )
         self._requirements = wanted
-        self._packages = []  # for the virtual environment, if it takes one
+        self._packages = []  # These go into a virtual environment. None is made if this is empty.
         if self.tool_name == "isolated" or wanted or not own or _missing_requirements():
             self._packages = requirements() + [_pinned(*item) for item in wanted.items()]
         super().__init__(conf, python, wanted, variables)
@@ -150,7 +169,7 @@ class Checkout(Identified):
 
 
 class Isolated(Checkout):
-    """In place of asv's `virtualenv`, whose build fails for a project with dependencies."""
+    """This replaces asv's `virtualenv`, whose build fails for a project with dependencies."""
 
     tool_name = "isolated"
 

@@ -1,4 +1,4 @@
-"""Chooses cells of the suite, and gathers them into groups that each take one run of asv."""
+"""This module chooses cells of the suite, and gathers them into groups for one asv run each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,12 +17,13 @@ ALONE = 20  # A cell that takes more seconds than this is a group of its own.
 @dataclass
 class Group:
     title: str
-    cells: list[str] = field(default_factory=list)  # as `sidecar.key` writes them
-    cost: float = 0  # the seconds that it may take
-    part: str = ""  # of the paper
+    cells: list[str] = field(default_factory=list)  # Each is written by `sidecar.key`.
+    cost: float = 0  # The group is expected to take this many seconds.
+    part: str = ""  # This names the table or figure of the paper that the group repeats, if any.
 
 
 def _cost(benchmark: Benchmark, cell: Cell, quick: bool) -> float:
+    """Estimate the seconds that the cell takes."""
     if cell.get("device") == "gpu":
         return 1.5 if benchmark.swept else 8
     if quick:
@@ -42,7 +43,10 @@ def _title(benchmark: Benchmark, cell: Cell, part: str) -> str:
 
 
 def groups(wanted: Wanted, quick: bool = False, gflops: float = USUAL_GFLOPS) -> list[Group]:
-    """The paper's parts come first. `gflops` is the CPU's rate, which decides the costs."""
+    """Group the cells that are `wanted`, with the paper's tables and figure first.
+
+    `gflops` is the CPU's rate, from which each group's time is estimated.
+    """
     update_sys_path(str(revision.SUITE / "benchmarks"))
     list(disc_modules("benchmarks"))
     found: dict[str, Group] = {}

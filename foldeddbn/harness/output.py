@@ -1,4 +1,4 @@
-"""What asv prints: the cells that have a value, and each skip or problem once."""
+"""This module makes asv print only the cells that have a value, and each problem only once."""
 
 import io
 import textwrap
@@ -22,13 +22,14 @@ from .wrapping import Original, wrapping
 
 
 def _amount(value: float | None, unit: str, error: float | None = None) -> str:
-    if value is not None and unit not in ("seconds", "bytes"):  # asv would print every digit
+    # asv would print every digit of a value in any other unit.
+    if value is not None and unit not in ("seconds", "bytes"):
         value = float(f"{value:.4g}")
     return str(util.human_value(value, unit, err=error))
 
 
 def _table(results: Any, benchmark: Any, details: bool = False) -> str:
-    """asv would print every cell, and most are for other devices or opt-in."""
+    """Tabulate the cells that have a value. Most others are opt-in or are for another device."""
     name, unit = benchmark["name"], benchmark["unit"]
     params = results.get_result_params(name)
     columns = (results.get_result_value, results.get_result_stats, results.get_result_samples)
@@ -72,7 +73,7 @@ def _show_what_was_measured(
 
 
 def _print_rows_with_a_ratio(table: str) -> None:
-    """A row without one stays only if it names a failure."""
+    """Print asv's comparison. A row without a ratio is left out, unless it names a failure."""
     one_sided = 0
     for line in table.splitlines():
         fields = [field.strip() for field in line.split("|")]
@@ -92,13 +93,13 @@ def _compare_on_this_machine(run: Original, conf: Any, **arguments: Any) -> None
     try:
         with redirect_stdout(printed := io.StringIO()):
             run(conf, **arguments)
-    finally:  # asv's warnings are there too
+    finally:  # The captured text also holds asv's warnings.
         _print_rows_with_a_ratio(printed.getvalue())
     print("To allow for the noise between two runs, use `foldeddbn compare`.")
 
 
 def _cell_names(keys: list[str]) -> list[str]:
-    """Cells that fill a grid share a line, such as paper.Gemm(64 | 91, 'gpu')."""
+    """Name the cells. Those that fill a grid share a line, such as paper.Gemm(64 | 91, 'gpu')."""
     by_benchmark = defaultdict(list)
     for key in keys:
         name, _, values = key.removesuffix(")").partition("(")
@@ -119,7 +120,11 @@ def _in_order(value: str) -> str:
 
 
 def summarise(measured: list[dict[str, Any]], samples: int) -> None:
-    """`measured` is what the benchmark processes left, and `samples` the number asked for."""
+    """Log the skipped cells by their reason, and then each warning and failure once.
+
+    `measured` holds the files that the benchmarks' processes left, and `samples` is the number that
+    `-a repeat` asked for, or 0.
+    """
     skips = defaultdict(list)
     for item in measured:
         if item["note"]["status"] == "skipped":

@@ -1,6 +1,7 @@
-"""Makes plain `asv` commands safe for this suite. Each wrapper closes one trap of asv 0.6.6.
+"""This plugin makes plain `asv` commands safe for the suite.
 
-This file decides what runs, where and under which name. `saving` decides what is kept.
+Each wrapper corrects one behaviour of asv 0.6.6. This file decides what runs, where it runs and
+under which name, and `saving` decides what is kept.
 """
 
 import json
@@ -28,19 +29,22 @@ from .environment import BY_TYPE, Identified, Installed
 from .stamped import without_git
 from .wrapping import Original, wrapping
 
-__all__ = ["publishing", "saving"]  # importing them installs their wrappers
+__all__ = ["publishing", "saving"]  # Importing these modules installs their wrappers.
 
-ATTRIBUTES = ("repeat", "rounds", "timeout", "cpu_affinity")  # of asv's -a, those that apply
+# These are the attributes of asv's -a option that apply to this suite.
+ATTRIBUTES = ("repeat", "rounds", "timeout", "cpu_affinity")
 binding.set_aside()
 
 
 @wrapping(Machine, "load")
 def _describe_without_asking(load: Original, **arguments: Any) -> Any:
-    if arguments.get("interactive"):  # a command that is about to measure
+    if arguments.get("interactive"):  # Only a command that is about to measure passes this.
         described: Any = saving.Described()
         vars(described).update(machine.describe(arguments.get("machine_name")))
         return described
-    chosen = load(**arguments)  # `asv machine`, whose answer asv would not find among several
+    # This is `asv machine`. Its answer is stored under the host's name, as asv would not find it
+    # among several entries.
+    chosen = load(**arguments)
     MachineCollection.save(platform.node(), vars(chosen))
     return chosen
 
@@ -49,18 +53,18 @@ def _describe_without_asking(load: Original, **arguments: Any) -> Any:
 def _own_environments(find: Original, kind: str) -> Any:
     if kind not in BY_TYPE:
         raise UserError(
-            f"The environment type is one of {', '.join(BY_TYPE)}, not {kind}. For any other, "
-            "install foldeddbn there and run asv inside it."
+            f"The environment type must be one of {', '.join(BY_TYPE)}, not {kind}. To use "
+            "another kind of environment, install foldeddbn in it and run asv there."
         )
     return BY_TYPE[kind]
 
 
 @contextmanager
 def _measuring(conf: Any, arguments: dict[str, Any], comparing: bool) -> Iterator[None]:
-    """Sets the options for asv's processes, and keeps other runs out of the folder."""
+    """Set the options for asv's processes, and keep other runs out of the folder."""
     options = Options.from_environment()
     quick = options.quick or arguments.get("quick", False)
-    if quick:  # asv would save over real results
+    if quick:  # asv would otherwise save estimates over real results.
         conf.results_dir = str(folders.for_estimates(Path(conf.results_dir)))
     machine.require_own_folder(Path(conf.results_dir), arguments.get("machine"))
     work = Path(conf.env_dir).resolve().parent
@@ -75,21 +79,22 @@ def _measuring(conf: Any, arguments: dict[str, Any], comparing: bool) -> Iterato
     if quick:
         folder = os.path.relpath(conf.results_dir)
         log.info(
-            f"These estimates are in {folder}, apart from real results. To see them: "
-            f"foldeddbn report --results {folder} --out {Path(folder).with_name('plots')}"
+            f"These estimates are in {folder}, apart from real results. To see them, run "
+            f"`foldeddbn report --results {folder} --out {Path(folder).with_name('plots')}`."
         )
 
 
 @wrapping(Run, "run")
 def _run(run: Original, conf: Any, **arguments: Any) -> Any:
-    """`asv continuous` comes through here too."""
+    """Check the arguments of `asv run`, and prepare for it. `asv continuous` calls this too."""
     attributes = arguments.get("attribute") or {}
     if unknown := sorted(attributes.keys() - set(ATTRIBUTES)):
         raise UserError(
             f"-a {unknown[0]} does not apply, as these benchmarks time themselves. "
             f"They take {', '.join(ATTRIBUTES)}."
         )
-    if cores := attributes.get("cpu_affinity"):  # the machine's name and the setup must see it
+    # The affinity is set here, because the machine's name and the setup depend on it.
+    if cores := attributes.get("cpu_affinity"):
         import psutil
 
         psutil.Process().cpu_affinity(cores)
@@ -114,7 +119,7 @@ def _find(find: Original, conf: Any, *span_and_benchmark: str, **arguments: Any)
 def _select(discover: Original, conf: Any, repo: Any, envs: Any, *more: Any, **how: Any) -> Any:
     """Deselect the cells that are not to run. Unlike a skip, that starts no process."""
     for i, env in enumerate(envs):
-        if not isinstance(env, Identified):  # --python=same gives asv's own class
+        if not isinstance(env, Identified):  # With --python=same, asv has used its own class.
             envs[i] = Installed(conf, "same", env.requirements, env._tagged_env_vars)
     benchmarks = discover(conf, repo, envs, *more, **how)
     benchmarks.__class__ = saving.Listing

@@ -1,4 +1,4 @@
-"""A scratch copy of the results for asv's site, which holds only what has a value.
+"""This module gives asv's site a scratch copy of the results, with only the measured cells.
 
 Most cells of a benchmark are for another device or are opt-in, and asv would offer them all.
 """
@@ -21,7 +21,10 @@ COLUMNS = ("result", "params", "version", "started_at")
 
 
 def drawable(frame: pd.DataFrame, listed: index.Listed) -> pd.DataFrame:
-    """The values that today's benchmarks would measure again, with asv's `name` and `reprs`."""
+    """Keep the values that the current benchmarks would measure again.
+
+    The new columns `name` and `reprs` hold the series and the cell as asv writes them.
+    """
     frame = frame[frame["value"].notna() & ~frame["superseded"]]
     names = list(frame["benchmark"] + ".track_" + frame["series"])
     reprs = [tuple(map(repr, params.values())) for params in frame["params"]]
@@ -31,7 +34,7 @@ def drawable(frame: pd.DataFrame, listed: index.Listed) -> pd.DataFrame:
 
 
 def _measured_benchmarks(frame: pd.DataFrame, listed: index.Listed) -> index.Listed:
-    """Each axis keeps only the values at which something was measured."""
+    """List the measured benchmarks. Each axis keeps only the values that were measured."""
     benchmarks = {}
     for name, cells in frame.groupby("name")["reprs"]:
         axes = zip(listed[name]["params"], zip(*set(cells), strict=True), strict=True)
@@ -41,7 +44,7 @@ def _measured_benchmarks(frame: pd.DataFrame, listed: index.Listed) -> index.Lis
 
 
 def _result(rows: list[Any], benchmarks: index.Listed) -> dict[str, Any]:
-    """asv's file for one machine, setup and commit."""
+    """Return the contents of asv's result file for one machine, setup and commit."""
     first = rows[0]
     values = {(row.name, row.reprs): row.value for row in rows}
     results = {}
@@ -65,7 +68,10 @@ def _result(rows: list[Any], benchmarks: index.Listed) -> dict[str, Any]:
 
 
 def _description(row: Any) -> dict[str, str]:
-    """The site shows it as HTML, when the pointer is on the machine's name."""
+    """Describe a machine for the site, which shows it when the pointer is on the machine's name.
+
+    The site inserts the text as HTML, so it is escaped.
+    """
     facts = {key: row.hardware[key] for key in identity.HARDWARE if key in row.hardware}
     facts["label"] = row.label
     return {key: html.escape(str(fact)) for key, fact in facts.items()} | {"machine": row.machine}
@@ -73,7 +79,7 @@ def _description(row: Any) -> dict[str, str]:
 
 @contextmanager
 def in_place_of_results(conf: Any, frame: pd.DataFrame, listed: index.Listed) -> Iterator[None]:
-    """Points asv's `conf` at a scratch folder with these rows of `drawable`."""
+    """Point asv's `conf` at a scratch folder that holds `frame`, as `drawable` returned it."""
     results = conf.results_dir
     benchmarks = _measured_benchmarks(frame, listed)
     with TemporaryDirectory() as scratch:

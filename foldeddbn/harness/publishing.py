@@ -1,4 +1,4 @@
-"""`asv publish`: asv's own site, with the report as a part of it."""
+"""This module makes `asv publish` write the report as a part of asv's own site."""
 
 import json
 import logging
@@ -20,13 +20,16 @@ SHALLOW = "This clone is shallow"
 
 
 def require_replaceable(html: Path) -> None:
-    """`asv publish` deletes this folder."""
+    """Refuse a folder that holds anything but asv's site, because `asv publish` deletes it."""
     if html.is_file() or (html.is_dir() and any(html.iterdir()) and not (html / "asv.js").exists()):
         raise UserError(f"{html} is not asv's site, and publishing would delete it: move it away.")
 
 
 def _commits_to_draw(conf: Any, measured: set[str], span: str | None) -> set[str]:
-    """asv leaves out the results of commits that it does not know, and exits as if all was well."""
+    """Return the measured commits that the site can draw, and warn about the rest.
+
+    asv itself would leave out the commits that it does not know, and exit as if all was well.
+    """
     if not measured:
         raise UserError(
             f"There is nothing to draw: every cell in {conf.results_dir} failed, was skipped, or "
@@ -61,7 +64,7 @@ def _commits_to_draw(conf: Any, measured: set[str], span: str | None) -> set[str
 
 
 def _write_site(publish: Original, conf: Any, arguments: dict[str, Any]) -> str:
-    """Returns a sentence about what the site holds."""
+    """Write the site and the report, and return a sentence about what the site holds."""
     from ..report import load_results
     from ..report.wording import counted
     from ..report.write import write_report
@@ -88,11 +91,11 @@ def _publish_with_report(publish: Original, conf: Any, **arguments: Any) -> None
     html = Path(conf.html_dir)
     require_replaceable(html)
     conf.results_dir = str(folders.or_estimates(Path(conf.results_dir)))
-    # asv would log each of its steps, and the libraries each glyph of the figures' fonts.
+    # asv would log each of its steps, and the plotting libraries would log each glyph of a font.
     quietly = log.set_level(logging.WARNING)
     with locks.running(Path(conf.env_dir).resolve().parent, log.warning), quietly:
         summary = _write_site(publish, conf, arguments)
-    log.set_nitems(0)  # or asv would put a percentage before each line
+    log.set_nitems(0)  # asv would otherwise put a percentage before each line.
     log.info(summary)
-    log.info(f"It is in {html}, and `asv preview` serves it.")
+    log.info(f"The site is in {html}, and `asv preview` serves it.")
     log.info(f"Figure 4 and Tables III and IV are in {html / 'report/index.html'}")

@@ -1,5 +1,8 @@
-"""What a run keeps. asv's object holds this run's values alone, and `records.keeping` adds them
-to the file as it is at that moment."""
+"""This module decides what a run keeps.
+
+asv's `Results` object holds only the current run's values. `records.keeping` adds them to the
+result file as it stands at the moment of saving.
+"""
 
 import json
 import os
@@ -30,7 +33,7 @@ KEPT = "Kept what was stored"
 
 @dataclass
 class Request:
-    """What this asv command was asked, and what it has saved in earlier rounds."""
+    """This holds the asv command's options, and the cells that its earlier rounds have saved."""
 
     append: bool = False
     skip_values: bool = False
@@ -53,7 +56,10 @@ def _start_empty(load: Original, results: Any, folder: str) -> None:
 
 
 def _still_to_run(benchmarks: Any, path: Path | None) -> Any:
-    """asv's --skip-existing goes by benchmark, and so would skip cells that never ran."""
+    """Apply --skip-existing cell by cell.
+
+    asv applies it to whole benchmarks, and so would skip cells that never ran.
+    """
     if not (path and path.exists() and (REQUEST.skip_values or REQUEST.skip_failures)):
         return benchmarks
     stored = Result.read(path).series
@@ -88,7 +94,8 @@ def _measure(measure: Original, benchmarks: Any, env: Any, results: Any, **argum
     benchmarks = _still_to_run(benchmarks, getattr(results, "path", None))
     attributes = arguments.get("extra_params") or {}
     repeat = attributes.get("repeat", 0)
-    samples = repeat if isinstance(repeat, int) else repeat[0]  # of (least, most, seconds)
+    # asv also takes a tuple of the least samples, the most samples and the seconds.
+    samples = repeat if isinstance(repeat, int) else repeat[0]
     for benchmark in benchmarks.values():
         benchmark["timeout"] = attributes.get("timeout", benchmark.get("timeout"))
     with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +107,7 @@ def _measure(measure: Original, benchmarks: Any, env: Any, results: Any, **argum
         measured = [json.loads(path.read_text()) for path in files]
     if isinstance(env, Installed):
         dirty = getattr(revision.current(), "dirty", None)
-    else:  # the project comes from a commit, but asv always takes benchmarks/ from the tree
+    else:  # The package comes from a commit, but asv always takes benchmarks/ from the tree.
         dirty = revision.changed("benchmarks")
     results.notes = {item["key"]: item["note"] | {"dirty": dirty} for item in measured}
     results.benchmarks = benchmarks
@@ -109,10 +116,12 @@ def _measure(measure: Original, benchmarks: Any, env: Any, results: Any, **argum
 
 
 def _as_result(save: Original, results: Any) -> Result:
+    """Let asv save this run in a scratch folder, and read it back with the run's notes."""
     with tempfile.TemporaryDirectory() as scratch:
         save(results, scratch)
         result = Result.read(Path(scratch, results._filename), results.notes)
-    result.header["params"]["setup"] = results.env_name  # or asv's site would average the setups
+    # asv's site would otherwise average the setups.
+    result.header["params"]["setup"] = results.env_name
     return result
 
 
@@ -120,7 +129,7 @@ def _as_result(save: Original, results: Any) -> Result:
 def _save(save: Original, results: Any, folder: str) -> None:
     path = Path(folder, results._filename)
     with locks.writing(Path(folder)):
-        if not hasattr(results, "path"):  # `asv rm` has loaded it, and taken benchmarks out
+        if not hasattr(results, "path"):  # `asv rm` has loaded this file and removed benchmarks.
             stored = Result.read(path)
             left = results.get_all_result_keys()
             stored.series = {name: stored.series[name] for name in stored.series if name in left}
@@ -128,7 +137,7 @@ def _save(save: Original, results: Any, folder: str) -> None:
             stored.write(path)
             return
         if hasattr(results, "benchmarks"):
-            results.benchmarks.save()  # `asv find` would leave its results unlisted
+            results.benchmarks.save()  # `asv find` would otherwise leave its results unlisted.
         new = _as_result(save, results)
         stored = Result.read(path) if path.exists() else Result(new.header)
         ran = {(name, cell) for name in new.series for cell in new.series[name].entries}
@@ -141,8 +150,9 @@ def _save(save: Original, results: Any, folder: str) -> None:
             stored.write(path)
     if counts["refused"]:
         log.warning(
-            f"{KEPT} for {counts['refused']} values: this run's failed, or had a dirty tree, "
-            "stand-in data or a disturbance that those did not. `asv rm` removes a result."
+            f"{KEPT} for {counts['refused']} values, because the new measurements failed or were "
+            "less sound: they had uncommitted changes, noise in place of the data, or a "
+            "disturbance. To replace a stored result, remove it with `asv rm` first."
         )
 
 
@@ -153,7 +163,7 @@ def _remove_sidecar_too(remove: Original, results: Any, folder: str) -> None:
 
 
 class Described(Machine):
-    """asv would write machine.json in place, and over the one that git tracks."""
+    """This machine saves machine.json atomically, and never over one that git tracks."""
 
     def save(self, results: str) -> None:
         home = Path(results, self.machine)
@@ -162,7 +172,10 @@ class Described(Machine):
 
 
 class Listing(Benchmarks):
-    """asv would do the same to benchmarks.json, and forget each benchmark that is gone."""
+    """This list of benchmarks is saved atomically, and never over the one that git tracks.
+
+    Unlike asv's own list, it also remembers the benchmarks that the suite has dropped.
+    """
 
     def save(self) -> None:
         results = Path(self._conf.results_dir)

@@ -1,4 +1,4 @@
-"""The site's regressions, list and tiles, which are judged here as `foldeddbn compare` judges.
+"""This module rewrites the site's regressions, list and tiles by `foldeddbn compare`'s rules.
 
 asv would call any step of 5% a regression, and average whichever cells each commit has.
 """
@@ -17,18 +17,19 @@ from asv.plugins.regressions import Regressions
 
 from ..report import noise
 
-Line = dict[int, noise.Reading]  # one cell's history on one machine and setup, by asv's revision
+# A line is one cell's history on one machine and setup. Its keys are asv's revision numbers.
+Line = dict[int, noise.Reading]
 
 
 @dataclass
 class Level:
-    """Consecutive measurements of a cell, with no clear difference among them."""
+    """A level is a run of consecutive measurements of a cell with no clear difference."""
 
     line: Line
 
     @property
     def typical(self) -> noise.Reading:
-        """The median or, of the two in the middle, the one that the machine delayed less."""
+        """Return the median. Of two in the middle, take the lower, which was delayed less."""
         return sorted(self.line.values(), key=lambda row: row.value)[(len(self.line) - 1) // 2]
 
 
@@ -37,7 +38,7 @@ def _verdict(a: noise.Reading, b: noise.Reading) -> str:
 
 
 def levels(line: Line) -> list[Level]:
-    """An estimate or a disturbed value can neither start a level nor stand for one."""
+    """Split a line into levels. Estimates and disturbed values are left out."""
     sound = {at: row for at, row in line.items() if row.status == "measured" and not row.disturbed}
     found: list[Level] = []
     for revision, row in sorted(sound.items()):
@@ -49,13 +50,16 @@ def levels(line: Line) -> list[Level]:
 
 
 def _span(before: Level, after: Level) -> list[int | None]:
-    """The commits between which it changed. asv leaves out the first if it is the parent."""
+    """Return the revisions before and after a change.
+
+    As in asv, the first is None if it is the parent of the second.
+    """
     last, first = max(before.line), min(after.line)
     return [None if first == last + 1 else last, first]
 
 
 def jumps(found: list[Level]) -> list[list[Any]]:
-    """Each slowdown that no later commit has undone, with the best value since."""
+    """List each slowdown that no later commit has undone, with the best value since."""
     listed: list[list[Any]] = []
     for i in range(1, len(found)):
         before, since = found[i - 1].typical, [level.typical for level in found[i:]]
@@ -66,9 +70,10 @@ def jumps(found: list[Level]) -> list[list[Any]]:
 
 
 def tile(systems: list[list[Line]]) -> list[tuple[int, float]]:
-    """The geometric mean of one set of cells on one machine and setup, where all were measured.
+    """Return the curve of a tile, which follows one set of cells on one machine and setup.
 
-    They are the cells that its two newest commits share.
+    The cells are those that its two newest commits share. The curve is their geometric mean, at
+    each commit that measured them all.
     """
     curves = []
     for lines in systems:
@@ -82,7 +87,10 @@ def tile(systems: list[list[Line]]) -> list[tuple[int, float]]:
 
 
 def _list_row(line: Line, found: list[Level]) -> dict[str, Any]:
-    """The newest value, or after a clear change the values on either side of it."""
+    """Return a cell's row in the benchmark list.
+
+    It holds the newest value or, after a clear change, the values on either side of that change.
+    """
     newest = line[max(line)]
     row = {
         "last_rev": max(line),
@@ -97,7 +105,11 @@ def _list_row(line: Line, found: list[Level]) -> dict[str, Any]:
 
 
 def _lines(html: Path, site: Any, frame: pd.DataFrame) -> dict[tuple[int, str], dict[int, Line]]:
-    """What asv has drawn: by the number of a graph's parameters and by series, each cell's line."""
+    """Return the line of each cell that asv has drawn.
+
+    The outer key is an index into asv's `graph_param_list` and the name of a series. The inner key
+    is the cell's position in its benchmark.
+    """
     stored = defaultdict(list)
     for row in noise.readings(frame).itertuples():
         stored[row.machine, row.setup, row.name].append(row)
@@ -120,7 +132,10 @@ def _write(html: Path, name: str, content: Any) -> None:
 
 
 def rewrite(conf: Any, site: Any, frame: pd.DataFrame) -> int:
-    """`site` is asv's index.json, and `frame` what it draws. Returns how many cells regressed."""
+    """Rewrite the site's files, and return how many cells have regressed.
+
+    `site` is the content of asv's index.json, and `frame` holds the values that the site draws.
+    """
     html = Path(conf.html_dir)
     regressions = []
     lists = defaultdict(list)

@@ -1,4 +1,4 @@
-"""What is changed in asv's own pages: their order, their links and their legends."""
+"""This module edits asv's pages, so that they link to the report and put the paper first."""
 
 import json
 import re
@@ -14,7 +14,7 @@ BANNER = (
     "tile stays blank until one machine has measured it at two commits.</small></p>"
 )
 NOTHING_TO_DRAW = "$('#main-graph').text('This selection was never measured.')"
-EDITS = (  # to asv's front end: the file, a pattern in it, and what takes its place
+EDITS = (  # Each edit is a file of asv's front end, a pattern in it, and its replacement.
     (
         "index.html",
         r'<li id="nav-li-regressions">.*?</li>',
@@ -43,6 +43,8 @@ EDITS = (  # to asv's front end: the file, a pattern in it, and what takes its p
 
 
 def _lead_with_the_paper(site: dict[str, Any]) -> None:
+    """Put the paper's benchmarks first, and make Figure 4's tile open the sweep against n."""
+
     def place(name: str) -> tuple[int, str]:
         starts = (i for i, start in enumerate(FIRST) if name.startswith(start))
         return next(starts, len(FIRST)), name
@@ -55,7 +57,7 @@ def _lead_with_the_paper(site: dict[str, Any]) -> None:
 
 
 def adapt(html: Path, site: dict[str, Any]) -> None:
-    """`site` is asv's index.json, and `frame` is what it draws."""
+    """Edit the site in the folder `html`. `site` is the content of asv's index.json."""
     _lead_with_the_paper(site)
     (html / "index.json").write_text(json.dumps(site))
     for name, pattern, replacement in EDITS:

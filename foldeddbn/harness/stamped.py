@@ -1,4 +1,4 @@
-"""asv's view of history where there is no git."""
+"""This module gives asv a history in a copy of the project that has no .git folder."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from ..host import revision
 
 
 class Stamped(Repo):
-    """History where there is no git: this code's stamp and the commits in the results, by date."""
+    """This history holds the code's own stamped commit and the commits in the results, by date."""
 
     dvcs = "stamped"
 
@@ -53,7 +53,7 @@ class Stamped(Repo):
 
 
 def without_git(conf: Any) -> bool:
-    """Switches asv's `conf` to this history if it has no other."""
+    """Say whether the project has no git history. If so, switch asv's `conf` to `Stamped`."""
     if conf.dvcs != Stamped.dvcs and not Path(conf.repo, ".git").exists():
         conf.dvcs = Stamped.dvcs
         conf.repo = conf.results_dir

@@ -1,4 +1,4 @@
-"""How the plugin gets between asv and one of its own functions."""
+"""The plugin uses this decorator to wrap asv's own functions."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -12,7 +12,7 @@ Original = Callable[..., Any]
 
 
 def wrapping(owner: Any, name: str) -> Callable[[Original], Original]:
-    """Replace `owner.name` by the decorated function, which gets the original first."""
+    """Replace `owner.name` by the decorated function, whose first argument is the original."""
 
     def install(wrapper: Original) -> Original:
         original = getattr(owner, name)

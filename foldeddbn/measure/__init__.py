@@ -1,4 +1,4 @@
-"""Checked, warmed-up measurements of the code that users train with."""
+"""This package checks, warms up and measures the code that users train with."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +10,9 @@ class CheckError(Exception):
 
 @dataclass
 class Measurement:
-    """One measurement can feed several series. `notes` go to the sidecar."""
+    """A measurement holds the samples of one or more series. Its `notes` go to the sidecar."""
 
     series: dict[str, list[float]]
     notes: dict[str, Any] = field(default_factory=dict)
-    facts: dict[str, Any] = field(default_factory=dict)  # what the back end says of itself
-    failed: dict[str, str] = field(default_factory=dict)  # series: reason
+    facts: dict[str, Any] = field(default_factory=dict)  # The back end describes itself in these.
+    failed: dict[str, str] = field(default_factory=dict)  # This maps a series to why it failed.

@@ -1,4 +1,4 @@
-"""What must hold of a back end before a time is recorded. `step_checks` has the trainers'."""
+"""A back end must pass these checks before it is timed. `step_checks` checks the trainers."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -10,14 +10,14 @@ from ..backends import Backend, Matrix
 from ..rows import Array
 from . import CheckError, news
 
-# The largest relative error, for each precision: of one product, and of one step's update.
+# These are the largest relative errors allowed in one product and in one step's update.
 PRODUCT_ERROR = {"float64": 1e-12, "float32": 2e-5, "tf32": 1.2e-3, "bfloat16": 1e-2}
 STEP_ERROR = {"float64": 1e-10, "float32": 1e-3, "tf32": 2e-2, "bfloat16": 1e-1}
 Multiply = Callable[[Matrix, Matrix, Matrix], None]
 
 
 def relative_error(got: Array, expected: Array) -> float:
-    """Infinite if there is nothing to compare, so that an empty check cannot pass."""
+    """Return infinity if there is nothing to compare, so that an empty check cannot pass."""
     scale = np.linalg.norm(expected)
     if got.shape != expected.shape or not scale > 0:
         return np.inf
@@ -34,7 +34,7 @@ def require_close(what: str, got: Array, expected: Array, tolerance: float) -> N
 def require_update(
     before: Sequence[Array], after: Sequence[Array], expected: Sequence[Array], precision: str
 ) -> None:
-    """Compare the change, as a step moves the parameters too little to show in their values."""
+    """Check each parameter's change, as one step moves it too little to show in its value."""
     if not len(before) == len(after) == len(expected) > 0:
         raise CheckError("The check has no parameters to compare.")
     for i, (old, new, change) in enumerate(zip(before, after, expected, strict=True)):
@@ -45,7 +45,10 @@ def require_update(
 
 
 def _require_arithmetic(backend: Backend, product: Multiply, precision: str) -> None:
-    """The error of a product reveals its arithmetic, whatever the environment has switched on."""
+    """Check that products have this precision, whatever the environment has switched on.
+
+    The size of a product's error shows which arithmetic made it.
+    """
     a, b = np.random.default_rng(0).standard_normal((2, 512, 512)).astype(backend.dtype)
     expected = np.array([np.einsum("k,kj->j", row, b, dtype="f8") for row in a[::32]])
     out = backend.zeros(512, 512)
@@ -60,7 +63,7 @@ def _require_arithmetic(backend: Backend, product: Multiply, precision: str) -> 
 
 
 def check_clock(backend: Backend) -> float:
-    """The clock must cover the work that the host then waits for. Returns a rough FLOP/s."""
+    """Check that the clock covers the work that the host waits for, and return a rough FLOP/s."""
     clock = backend.clock()
     for n in (512, 1024, 2048, 4096, 8192):
         operands = [backend.zeros(n, n) for _ in range(3)]
@@ -77,31 +80,38 @@ def check_clock(backend: Backend) -> float:
         if (wall := min(wall for _, wall in tries)) > 0.004:
             break
     if (share := max(seconds / wall for seconds, wall in tries)) < 0.5:
-        raise CheckError(f"The clock saw {share:.0%} of a {n} by {n} product: it does not wait.")
+        raise CheckError(
+            f"The device's clock saw only {share:.0%} of a {n} by {n} product, so it does not wait "
+            "for the work to finish."
+        )
     return float(2 * n**3 / wall)
 
 
 def check_precision(backend: Backend) -> None:
-    """Checks the product that training uses."""
+    """Check the precision of the product that training uses."""
     with backend.working():
         _require_arithmetic(backend, partial(backend.product, alpha=1, beta=0), backend.precision)
 
 
 def check_library(backend: Backend) -> float:
-    """Checks the library's product and the clock. Returns a rough FLOP/s."""
+    """Check the library's product and the clock, and return a rough FLOP/s."""
     with backend.using_library():
         _require_arithmetic(backend, backend.library_product, backend.library_precision)
         return check_clock(backend)
 
 
 def check_backend(backend: Backend) -> float:
+    """Check both kinds of product and the clock, and return a rough FLOP/s."""
     news.tell_of_compiling()
     check_precision(backend)
     return check_library(backend)
 
 
 def check_product(backend: Backend, a: Array, b: Array, out: Matrix) -> None:
-    """Freivalds' test: every element of `out` takes part, at the cost of a few vectors."""
+    """Check that `out` is `a @ b` by Freivalds' test.
+
+    Every element of `out` takes part, at the cost of three products with a vector.
+    """
     times = partial(np.einsum, "ij,j->i", dtype="f8")
     v = np.random.default_rng(1).standard_normal(b.shape[1])
     got = times(backend.download(out), v)

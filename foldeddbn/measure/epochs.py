@@ -1,4 +1,4 @@
-"""Tables III and IV and their kin: epochs of fine-tuning and pre-training, and encoding."""
+"""This module times epochs of fine-tuning, as in Tables III and IV, pre-training and encoding."""
 
 import math
 from collections import Counter
@@ -24,10 +24,12 @@ from .step_checks import check_step, rewinder
 from .workloads import Workload
 
 PHASES = ("fp", "bp", "wu")
-QUICK_ROWS = 1000  # of an epoch, for an estimate
-QUICK_SECONDS = 0.05  # a fast device takes more rows, or an epoch's start-up would be scaled up too
+QUICK_ROWS = 1000  # An estimate times at least this many rows of an epoch.
+# A fast device takes enough rows to fill this time, or else the start-up of the epoch would be
+# scaled up with them.
+QUICK_SECONDS = 0.05
 SWEEP_ROWS = 2000
-RECIPE_ROWS = 12_800  # a hundred steps
+RECIPE_ROWS = 12_800  # These make a hundred steps of the default recipe.
 TABLE_SECONDS = 80  # This is the budget for all samples of a row of Table III or IV.
 OTHER_SECONDS = 20  # This is the budget for all samples of any other cell.
 
@@ -36,11 +38,15 @@ def time_epochs(
     trainer: Trainer, phases: Sequence[str], flops: dict[str, int], data: str, options: Options,
     in_a_table: bool = False,
 ) -> Measurement:  # fmt: skip
-    """Whole epochs, each from the trainer's starting weights. `flops` are for one row."""
+    """Time whole epochs, each from the trainer's starting weights.
+
+    `flops` gives each series' operations for one row. A row of the paper's tables is `in_a_table`,
+    and gets a longer budget.
+    """
     backend = trainer.backend
     rows = len(trainer.rows)
     clock = backend.clock() if phases else None
-    # Where marks would slow the epoch, Overall comes from a second epoch without them.
+    # If timing the phases would slow the epoch, Overall comes from a second epoch without marks.
     overall_apart = clock is None or backend.marks_cost_time
     rate = check_backend(backend)
     if clock:
@@ -64,8 +70,8 @@ def time_epochs(
         return seconds
 
     def sample() -> list[float]:
-        """The seconds of each phase, and then Overall."""
-        trainer.epoch(batches=1 if options.quick else 2)  # wakes the threads
+        """Return the seconds of each phase, and then those of the whole epoch."""
+        trainer.epoch(batches=1 if options.quick else 2)  # This wakes the threads.
         overall = epoch(clock)
         laps = clock.laps().reshape(-1, len(phases)).sum(axis=0) if clock else []
         return [*laps, epoch(None) if clock and overall_apart else overall]
@@ -106,7 +112,7 @@ def paper_epoch(
 
 
 def default_recipe(device: str, options: Options) -> Measurement:
-    """`Recipe()`, which is what users train with, on MNIST's first RECIPE_ROWS rows in float32."""
+    """Time `Recipe()`, the users' default, on MNIST's first RECIPE_ROWS rows in float32."""
     backend = open_backend(device)
     work = Workload.of_paper("mnist")
     tuner = replace(work, X=work.X[:RECIPE_ROWS]).tuner(backend, "exact", Recipe())
@@ -117,7 +123,7 @@ def custom_epoch(
     sizes: Sequence[int], batch_size: int, rows: int, data: str | None,
     device: str, precision: str, options: Options,
 ) -> Measurement:  # fmt: skip
-    """A user's network, on the rows saved in the .npy file `data`, or else on noise."""
+    """Time a user's network on the rows in the .npy file `data`, or on noise if that is None."""
     backend = open_backend(device, precision, "plain" if device == "cpu" else None)
     if data is None:
         work = Workload.of_noise(sizes, batch_size, rows)
@@ -130,7 +136,7 @@ def custom_epoch(
 def swept_epoch(
     width: int, batch_size: int, device: str, options: Options, threads: int | None = None
 ) -> Measurement:
-    """MNIST's network with its hidden layers resized to a first `width`, on a few rows of noise."""
+    """Time a few rows of noise in MNIST's network, scaled to a first hidden layer of `width`."""
     work = Workload.of_noise((784, width, width // 2, width // 4, 30), batch_size, SWEEP_ROWS)
     return fine_tuning(work, open_backend(device, threads=threads), "exact", options)
 
@@ -140,7 +146,7 @@ def threaded_epoch(threads: int, options: Options) -> Measurement:
 
 
 def rbm_epoch(device: str, precision: str, launch: str, options: Options) -> Measurement:
-    """The first RBM of MNIST: 784 by 1000, batch 100."""
+    """Time an epoch of MNIST's first RBM, which is 784 by 1000, in batches of 100."""
     backend = open_backend(device, precision, launch)
     work = Workload.of_paper("mnist")
     flops = {"overall": 10 * work.sizes[0] * work.sizes[1]}
@@ -148,7 +154,7 @@ def rbm_epoch(device: str, precision: str, launch: str, options: Options) -> Mea
 
 
 def encoding(device: str, precision: str, options: Options) -> Measurement:
-    """`Network.encode` on MNIST's training rows, from host array to host array."""
+    """Time `Network.encode` on MNIST's training rows, from a host array to a host array."""
     backend = open_backend(device, precision)
     work = Workload.of_paper("mnist")
     check_backend(backend)
@@ -164,9 +170,10 @@ def encoding(device: str, precision: str, options: Options) -> Measurement:
 
 
 def relative_phases(options: Options) -> Measurement:
-    """Each phase of a step over the time of a fixed NumPy product, in turn on one thread.
+    """Divide the time of each phase of a step by that of a fixed NumPy product.
 
-    A machine that speeds up or slows down changes both alike, so only a change of code shows.
+    The two take turns on one thread. A machine that speeds up or slows down changes both alike, so
+    only a change of code shows.
     """
     a, b, out = np.random.default_rng(0).random((3, 768, 768), "f")
     yardstick = partial(np.matmul, a, b, out=out)

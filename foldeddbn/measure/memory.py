@@ -1,4 +1,4 @@
-"""Peak memory of fine-tuning, and the cost of streaming a file."""
+"""This module measures the peak memory of fine-tuning, and the cost of streaming a file."""
 
 import tempfile
 import time
@@ -24,14 +24,17 @@ from .workloads import Workload
 
 
 def own_bytes() -> int:
-    """Resident memory, less the pages of mapped files where the system tells them apart."""
+    """Return the resident memory, less the pages of mapped files if the system counts those."""
     memory = psutil.Process().memory_info()
     return int(memory.rss - getattr(memory, "shared", 0))
 
 
 @contextmanager
 def watching_memory() -> Iterator[Callable[[], int]]:
-    """Poll, because the system's own high-water mark includes loading the data."""
+    """Yield a function that returns the peak memory so far.
+
+    A thread polls for it, because the system's own high-water mark includes loading the data.
+    """
     peak = own_bytes()
     done = Event()
 
@@ -50,10 +53,14 @@ def watching_memory() -> Iterator[Callable[[], int]]:
 
 
 def peak_memory(network: str, precision: str) -> Measurement:
-    """The first 3000 rows of an epoch, with all the data loaded. Later rows reuse the buffers."""
+    """Measure the memory of an epoch's first 3000 rows, with all the data loaded.
+
+    Later rows reuse the same buffers, so they would add nothing.
+    """
     backend = open_backend("cpu", precision)
     tiny = Workload.of_noise((8, 4, 2), 4, 8)
-    for X in (tiny.X, tiny.X / np.float32(255)):  # compile, and load every library
+    # Tiny steps compile the kernels and load every library before the baseline is taken.
+    for X in (tiny.X, tiny.X / np.float32(255)):
         check_step(replace(tiny, X=X).tuner(backend, "decoder"))
     paper.source(network)
     interpreter = own_bytes()
@@ -61,14 +68,18 @@ def peak_memory(network: str, precision: str) -> Measurement:
     with watching_memory() as peak:
         tuner = work.tuner(backend, "decoder")
         tuner.epoch(batches=3000 // work.batch_size)
-        tuner.snapshot().network.error_on(tuner.rows.sample(128), backend)  # as a job ends
+        # A training job ends by measuring its error, so that is included.
+        tuner.snapshot().network.error_on(tuner.rows.sample(128), backend)
     buffers = floats_in_memory(work.sizes, work.batch_size, 1) * backend.dtype.itemsize
     notes = {"needed": work.X.nbytes + buffers, "data": work.data}
     return Measurement({"bytes": [peak() - interpreter]}, notes, backend.describe())
 
 
 def streaming(copies: int) -> Measurement:
-    """An epoch of each RBM, one of fine-tuning and `encode`, from MNIST `copies` times over."""
+    """Measure a whole job on a memory-mapped file that holds `copies` copies of MNIST.
+
+    The job is an epoch of each RBM, an epoch of fine-tuning, and encoding.
+    """
     backend = open_backend()
     work = Workload.of_paper("mnist")
     work.check(backend, Recipe(epochs=1))
@@ -78,7 +89,7 @@ def streaming(copies: int) -> Measurement:
     def job(X: Array) -> None:
         net = finetune(pretrain(X, sizes, epochs=1), X, Recipe(epochs=1)).network
         for _ in net.passes(net.rows(X), range(net.depth), backend):
-            pass  # `foldeddbn encode` writes each block to disk
+            pass  # No block is kept, as `foldeddbn encode` writes each one to disk.
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.npy")
@@ -91,5 +102,5 @@ def streaming(copies: int) -> Measurement:
             job(X)
             series = {"seconds": [time.perf_counter() - began], "bytes": [float(peak())]}
         notes = {"rows": len(X), "data": data}
-        del X  # Windows deletes no file that is mapped
+        del X  # Windows cannot delete a file that is still mapped.
     return Measurement(series, notes, backend.describe())

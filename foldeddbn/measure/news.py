@@ -1,4 +1,4 @@
-"""What a benchmark's process tells the command that started it, while it runs.
+"""A benchmark's process uses this module to report progress to the command that started it.
 
 asv holds a process's output back until it ends, so the news is appended to a file instead.
 """
@@ -18,7 +18,7 @@ def tell(**news: Any) -> None:
 
 @cache
 def tell_of_compiling() -> None:
-    """From now on, tell whenever Numba compiles something that its cache lacks."""
+    """Start to report whenever Numba compiles something that its cache lacks."""
     from numba.core import event
 
     class Compiling(event.Listener):

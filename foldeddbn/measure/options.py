@@ -1,4 +1,4 @@
-"""How a run measures. asv's processes share only their environment, so the options cross in it."""
+"""These options say how a run measures. They reach asv's processes as environment variables."""
 
 import math
 import os
@@ -21,21 +21,24 @@ def _switch(name: str, text: str) -> bool:
 
 @dataclass(frozen=True)
 class Options:
-    """Each field crosses as FOLDEDDBN_<NAME>. Earlier commits read these too: never rename one."""
+    """Each field travels as the variable FOLDEDDBN_<NAME>.
 
-    full: bool = False  # no time budgets, and the opt-in cells
-    opt_in: bool = False  # the opt-in cells alone
-    deadline: float = math.inf  # by `time.time`: no cell starts later
-    quick: bool = False  # estimates
-    comparing: bool = False  # commits, which takes the usual samples however long they last
-    samples: int = 0  # exactly this many, from asv's `-a repeat`
-    data: str = ""  # the data folder
-    mpiexec: str = ""  # a command that ends before the number of ranks, such as "srun -n"
-    checkpoints: str = "."  # the folder for those of long runs
-    notes: str = "."  # the folder where benchmark processes leave notes for the plugin
-    networks: str = "{}"  # users' networks as JSON, for benchmarks/custom.py
-    setup: str = ""  # what `setup.py` prints, once that is known
-    news: str = ""  # the file through which `news.py` reaches the driver
+    Never rename a field, because asv also runs earlier commits, which read these variables.
+    """
+
+    full: bool = False  # This lifts the time budgets and runs the opt-in cells.
+    opt_in: bool = False  # This runs the opt-in cells and keeps the time budgets.
+    deadline: float = math.inf  # No cell starts once `time.time()` has passed this.
+    quick: bool = False  # This takes short estimates in place of measurements.
+    comparing: bool = False  # A comparison of commits takes all seven samples, however slow.
+    samples: int = 0  # Exactly this many are taken, if asv's `-a repeat` has set it.
+    data: str = ""  # This folder holds the data sets.
+    mpiexec: str = ""  # This command starts MPI's ranks. Their number is appended, as to "srun -n".
+    checkpoints: str = "."  # Long runs keep their checkpoints in this folder.
+    notes: str = "."  # The benchmarks' processes leave notes for the plugin in this folder.
+    networks: str = "{}"  # This JSON describes users' networks to benchmarks/custom.py.
+    setup: str = ""  # This is what `setup.py` prints, once that is known.
+    news: str = ""  # `news.py` reaches the driver through this file.
 
     @staticmethod
     def from_environment() -> "Options":
@@ -44,7 +47,7 @@ class Options:
             if text := os.environ.get(f"FOLDEDDBN_{field.name.upper()}"):
                 kind: Any = field.type
                 found[field.name] = _switch(field.name, text) if kind is bool else kind(text)
-        if "data" in found:  # benchmarks run in a scratch folder, where a relative path fails
+        if "data" in found:  # Benchmarks run in a scratch folder, where a relative path fails.
             found["data"] = str(Path(found["data"]).expanduser().resolve())
         return Options(**found)
 
@@ -55,14 +58,18 @@ class Options:
         }
 
     def working_in(self, work: Path) -> "Options":
-        """With the checkpoints in this .asv folder."""
+        """Return a copy that keeps its checkpoints under `work`, which is an .asv folder."""
         return replace(self, checkpoints=str(work / "checkpoints"))
 
     def late(self) -> bool:
         return time.time() > self.deadline
 
     def cut_short(self, seconds: Sequence[float], budget: float) -> bool:
-        """Whether samples that took these `seconds` must do, as another would overrun."""
+        """Say whether to stop after samples that took these `seconds`.
+
+        Three are always taken. After that, sampling stops at the deadline, or if one more sample
+        would overrun the `budget`.
+        """
         if len(seconds) < 3:
             return False
         budgeted = not (self.full or self.comparing or self.samples)
@@ -70,5 +77,5 @@ class Options:
 
     @property
     def least_samples(self) -> int:
-        """With six a side, asv's rank test cannot reach significance."""
+        """The usual number is seven, as asv's rank test cannot reach significance with six."""
         return self.samples or (3 if self.quick else 7)

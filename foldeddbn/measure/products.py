@@ -1,4 +1,4 @@
-"""Figure 4: square products through the BLAS library, and the same through the fused engine."""
+"""This module times square products: the library's for Figure 4, and the fused mode's."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -17,7 +17,7 @@ LONGEST_QUICK = 0.3  # A quick run has this limit instead.
 
 
 def _repeats(n: int) -> int:
-    """Products for each launch, as one small product would time Python."""
+    """Return how many products to launch at once, as timing one small one would time Python."""
     return int(np.clip(2**28 // n**3, 1, 100))
 
 
@@ -29,7 +29,7 @@ def _checked_sampler(
     options = watch.options
     expected = 2 * n**3 / rate
     if expected > (LONGEST_QUICK if options.quick else np.inf if options.full else LONGEST):
-        raise UnavailableError("One product would take too long. FOLDEDDBN_FULL=1 runs it.")
+        raise UnavailableError("One product would take too long. Set FOLDEDDBN_FULL=1 to run it.")
     a, b = np.random.default_rng(0).standard_normal((2, n, n), backend.dtype.type)
     out = backend.zeros(n, n)
     operands = (backend.upload(a), backend.upload(b), out)
@@ -42,7 +42,7 @@ def _checked_sampler(
     multiply = products
     if repeats > 1:
         multiply = backend.record(products)
-        multiply()  # so that the checked run is a replay
+        multiply()  # This first run makes the checked run a replay.
         backend.write(np.zeros_like(a), out)
     first = timed(backend, multiply)
     check_product(backend, a, b, out)
@@ -52,9 +52,10 @@ def _checked_sampler(
 def _sweep(
     backend: Backend, product: Multiply, n: Sequence[int], rate: float, options: Options
 ) -> list[Measurement | Exception]:
-    """Every size in `n` at once. One that is skipped or wrong has its error in its place.
+    """Time all the sizes in `n` in turn, and return a measurement or an error for each.
 
-    The best rate so far predicts the next size's time, so a moment's other work skips none.
+    The best rate so far predicts the next size's time, so that a moment of other work causes no
+    size to be skipped.
     """
     watch = Watch(backend, options)
     samplers = {}
@@ -65,7 +66,8 @@ def _sweep(
             rate = max(rate, 2 * size**3 * _repeats(size) / samplers[size].warm_seconds)
             news.tell(status=f"n = {size}")
         except (UnavailableError, CheckError) as error:
-            outcomes[size] = error.with_traceback(None)  # which would hold on to its matrices
+            # A traceback would keep the size's matrices in memory.
+            outcomes[size] = error.with_traceback(None)
     news.tell(status=f"{len(samplers)} sizes take turns")
     take_in_turn(list(samplers.values()))
     for size, sampler in samplers.items():

@@ -1,4 +1,4 @@
-"""Data-parallel epochs over MPI. `data_parallel` starts this module as the ranks of one job."""
+"""This module times data-parallel epochs over MPI. `data_parallel` runs it on every rank."""
 
 import json
 import os
@@ -25,18 +25,23 @@ from .step_checks import check_step, rewinder
 from .workloads import Workload
 
 STEPS = 10
-MARK = "foldeddbn measured: "  # NCCL_DEBUG and launchers write to the same output
+# This marks the result, because NCCL_DEBUG and launchers write to the same output.
+MARK = "foldeddbn measured: "
 
 
 def mpiexec() -> str | None:
-    """The mpich wheel puts it beside the interpreter."""
+    """Find mpiexec, first beside the interpreter, which is where the mpich wheel puts it."""
     return shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
 
 
 def _launcher(ranks: int, device: str, options: Options) -> list[str]:
-    """It opens no card, as one in exclusive mode would then be closed to the ranks."""
+    """Return the command that starts the ranks, up to their number.
+
+    This opens no card, because a card in exclusive mode would then be closed to the ranks.
+    """
     if options.mpiexec:
-        words = shlex.split(options.mpiexec, posix=os.name != "nt")  # Windows keeps backslashes
+        # A path on Windows must keep its backslashes.
+        words = shlex.split(options.mpiexec, posix=os.name != "nt")
         return [word.strip('"') for word in words]
     if device == "gpu":
         places, kind = len(cards.visible()), "GPUs"
@@ -44,7 +49,7 @@ def _launcher(ranks: int, device: str, options: Options) -> list[str]:
         places, kind = open_backend().describe()["threads"], "cores"
     if ranks > places:
         raise UnavailableError(
-            f"This host has {places} {kind}: FOLDEDDBN_MPIEXEC can reach others."
+            f"This host has {places} {kind}. To start ranks on other hosts, set FOLDEDDBN_MPIEXEC."
         )
     if program := mpiexec():
         return [program, "-n"]
@@ -64,7 +69,10 @@ def data_parallel(mode: str, ranks: int, device: str, options: Options) -> Measu
 
 
 def _rank(mode: str, device: str, samples: str) -> None:
-    """The team takes turns with rank 0 alone, so that the speedup is a ratio within one run."""
+    """Do one rank's part of the measurement. Rank 0 prints the result.
+
+    The whole team takes turns with rank 0 alone, so that the speedup is a ratio within one run.
+    """
     from ..backends.mpi import MpiTeam
 
     team = MpiTeam()
@@ -88,7 +96,7 @@ def _rank(mode: str, device: str, samples: str) -> None:
         if team.rank == 0:
             one_rank.append(timed(alone.backend, lambda: alone.epoch(batches=STEPS)))
         barrier = team.world.Ibarrier()
-        while not barrier.Test():  # a blocking barrier would spin beside the lone rank
+        while not barrier.Test():  # A blocking barrier would spin beside the lone rank.
             time.sleep(0.001)
         team.seconds = 0.0
         overall = timed(backend, lambda: tuner.epoch(clock))
@@ -96,7 +104,7 @@ def _rank(mode: str, device: str, samples: str) -> None:
         values = (fp, bp, wu - team.seconds, team.seconds, overall)
         for name, value in zip(series, values, strict=True):
             series[name].append(value)
-        if backend.marks_cost_time:  # the lone rank has none either
+        if backend.marks_cost_time:  # Overall is then timed without marks, as the lone rank is.
             rewind()
             series["overall"][-1] = timed(backend, tuner.epoch)
     hosts = len(set(team.gather(team.host)))
@@ -107,7 +115,7 @@ def _rank(mode: str, device: str, samples: str) -> None:
             del series["communication"]
             reason = "NCCL's sums run on the card, and count under WU."
             notes["skipped"] = {
-                "communication": reason if team.size > 1 else "One rank has no sums."
+                "communication": reason if team.size > 1 else "A single rank does not communicate."
             }
         print(MARK + json.dumps(asdict(Measurement(series, notes, backend.describe()))), flush=True)
 

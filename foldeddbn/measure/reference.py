@@ -1,4 +1,4 @@
-"""The mathematics again, in plain float64 NumPy. It shares no code with what it checks."""
+"""This is the mathematics in plain float64 NumPy. It shares no code with what it checks."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ def descent(
     weights: Sequence[Array], biases: Sequence[Array], x: Array,
     gradient: str = "exact", loss: str = "squared", gaussian: bool = False,
 ) -> list[Array]:  # fmt: skip
-    """The downhill direction for each weight matrix and then each bias, summed over the rows."""
+    """Return the downhill direction of each weight matrix and then each bias, summed over rows."""
     a = activations(weights, biases, x, gaussian)
     matrices = _matrices(weights, len(biases))
     delta = (x - a[-1]) * (a[-1] * (1 - a[-1]) if loss == "squared" and not gaussian else 1)
@@ -49,7 +49,7 @@ def contrastive_divergence(
     w: Array, hidden_bias: Array, visible_bias: Array, v0: Array, state: Array,
     linear_hidden: bool = False, linear_visible: bool = False,
 ) -> list[Array]:  # fmt: skip
-    """Mean positive minus negative statistics, given the hidden `state` that was last sampled."""
+    """Return the mean positive minus negative statistics, given the last hidden `state` drawn."""
 
     def hidden(v: Array) -> Array:
         return np.asarray(v @ w + hidden_bias if linear_hidden else expit(v @ w + hidden_bias))
@@ -61,7 +61,7 @@ def contrastive_divergence(
 
 
 def sgd_step(w: Array, g: Array, v: Array, rate: float, beta: float, decay: float) -> list[Array]:
-    """The changes in `w` and in its velocity `v`."""
+    """Return the changes in `w` and in its velocity `v`."""
     step = beta * v + rate * (g - decay * w)
     return [step, step - v]
 
@@ -69,7 +69,7 @@ def sgd_step(w: Array, g: Array, v: Array, rate: float, beta: float, decay: floa
 def first_adam_step(
     w: Array, g: Array, m: Array, v: Array, rate: float, beta: float, decay: float
 ) -> list[Array]:
-    """The changes in `w`, `m` and `v`, with the bias correction of step 1."""
+    """Return the changes in `w`, `m` and `v`, with the bias correction of step 1."""
     mean = beta * m + (1 - beta) * g
     square = 0.99 * v + 0.01 * g**2
     size = rate * np.sqrt(0.01) / (1 - beta)

@@ -1,4 +1,4 @@
-"""The paper's own runs: pre-training and 200 epochs, continued from a checkpoint."""
+"""This module repeats the paper's training runs, which are pre-training and then 200 epochs."""
 
 import base64
 import json
@@ -19,12 +19,14 @@ from .workloads import Workload
 
 ENGINE = ("rows.py", "backends/**/*.[pc][yu]", "core/*.py", "data/*.py", "training/*.py")
 AS_HINTON = Pretraining(shuffle=False)
-OTHER_SEEDS = (1, 2)  # for the pre-trained error alone
+OTHER_SEEDS = (1, 2)  # These seeds repeat only the pre-training, to show how its error varies.
 
 
 def _checkpoint(folder: Path, cell: str) -> Path:
-    """Named after the engine's source, the machine and the setup, so that no run continues
-    another's arithmetic."""
+    """Return a checkpoint's path, which depends on the training code, the machine and the setup.
+
+    A run therefore never continues from one whose arithmetic was different.
+    """
     files = [file for pattern in ENGINE for file in revision.PACKAGE.glob(pattern)]
     where = json.dumps([hardware.describe(), setup.loaded()], sort_keys=True)
     folder.mkdir(parents=True, exist_ok=True)
@@ -71,6 +73,6 @@ def replicate(
         del series["seconds"]
         spent = " and ".join(job.history.origins)
         notes["skipped"] = {
-            "seconds": f"The time was spent at {spent}: delete {path.name} to time this commit."
+            "seconds": f"The training ran at {spent}. To time this commit, delete {path.name}."
         }
     return Measurement(series, notes, backend.describe())

@@ -1,4 +1,4 @@
-"""Timing loops."""
+"""These loops take timed samples, and take them again if other work disturbs them."""
 
 import time
 from collections import Counter
@@ -14,13 +14,14 @@ from ..host.load import Load
 from . import news
 from .options import Options
 
-TIGHT = 0.02  # the interval's half-width over the median, at which sampling stops
-BUDGET = 1.5  # seconds for all samples of a short benchmark
-LONG_BUDGET = 8  # seconds for all samples of a long one
-SHORTEST = 0.1  # seconds for one sample: enough to see other work in the system's ticks
-RETAKE_SECONDS = 40  # for one cell, or one sweep
-LONGEST_WAIT = 2  # seconds, for other work to end before a retake
-CEILING_SIZE = 2048
+TIGHT = 0.02  # Sampling stops once the median is known to this relative error.
+BUDGET = 1.5  # Extra samples are taken only until all of them add up to this many seconds.
+LONG_BUDGET = 8  # Slow work takes fewer than the usual samples, to stay within these seconds.
+# A sample lasts about this many seconds, so that other work shows in the system's tick counts.
+SHORTEST = 0.1
+RETAKE_SECONDS = 40  # One cell, or one sweep, may spend this long on retakes.
+LONGEST_WAIT = 2  # A retake waits at most this many seconds for other work to end.
+CEILING_SIZE = 2048  # The GEMM rate is measured on square matrices of this size.
 T = TypeVar("T")
 
 
@@ -34,6 +35,7 @@ def settle() -> None:
 
 
 def timed(backend: Backend, work: Callable[[], object], number: int = 1) -> float:
+    """Run `work` `number` times, and return the mean seconds by the back end's clock."""
     clock = backend.clock()
     clock.mark()
     for _ in range(number):
@@ -43,15 +45,19 @@ def timed(backend: Backend, work: Callable[[], object], number: int = 1) -> floa
 
 
 class Watch:
-    """Takes a sample again if other work disturbed it, for as long as the budget lasts."""
+    """A watch takes a sample again if other work disturbed it, while its budget lasts."""
 
     def __init__(self, backend: Backend, options: Options) -> None:
-        self.threads = backend.describe().get("threads", 1)  # a GPU needs one, to feed it
+        self.threads = backend.describe().get("threads", 1)  # A GPU needs one thread to feed it.
         self.options = options
         self.seconds_left = 0.0 if options.quick else float(RETAKE_SECONDS)
 
     def take(self, sample: Callable[[], T], counts: Counter[str]) -> T:
-        """Counts it as "taken", and as "disturbed" if it stays so. "retakes" counts those."""
+        """Return the value of `sample()`, and add to the `counts`.
+
+        "taken" counts the samples that were kept, "disturbed" those of them that were still
+        disturbed, and "retakes" those that were thrown away.
+        """
         while True:
             load = Load()
             value = sample()
@@ -73,7 +79,7 @@ class Watch:
 
 
 class Sampler:
-    """The samples of one piece of `work`, which has just taken `warm_seconds`."""
+    """A sampler collects the samples of `work`, whose warm-up has just taken `warm_seconds`."""
 
     def __init__(
         self, watch: Watch, backend: Backend, work: Callable[[], object], warm_seconds: float
@@ -91,7 +97,7 @@ class Sampler:
         self.samples.append(self.watch.take(self._time, self.counts))
 
     def done(self) -> bool:
-        """Past the least number, sampling goes on until the median is tight or time is up."""
+        """Say whether to stop. Extra samples are taken until the median is tight or time is up."""
         options = self.watch.options
         if len(self.samples) < options.least_samples:
             return options.cut_short(self.samples, LONG_BUDGET)
@@ -102,15 +108,21 @@ class Sampler:
 
 
 def take_in_turn(samplers: list[Sampler]) -> None:
-    """A sample of each, round after round, so that no burst of other work meets all of one's."""
+    """Take one sample from each sampler, round after round, until all are done.
+
+    A burst of other work then cannot spoil every sample of any one of them.
+    """
     while samplers := [sampler for sampler in samplers if not sampler.done()]:
         for sampler in samplers:
             sampler.take()
 
 
 class Ceiling:
-    """The library's rate on a square product and, where it can be measured, the hardware's peak.
-    Taken between samples, they drift as those do."""
+    """This measures the GEMM rate and, where that is possible, the hardware's peak.
+
+    The GEMM rate is the library's on a square product. Both are taken between a benchmark's
+    samples, so that they drift with the machine as the samples do.
+    """
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -129,7 +141,7 @@ class Ceiling:
         self.peak = max(self.peak, self.backend.peak_flops() or 0)
 
     def notes(self) -> dict[str, float]:
-        """The peak is the best that was seen, as nothing can make that loop too fast."""
+        """Return the median GEMM rate, and the best peak, as nothing can make that too fast."""
         found = {"peak": self.peak} if self.peak else {}
         if self.backend.library_precision == self.backend.precision:
             found["ceiling"] = float(np.median(self.flops))

@@ -1,4 +1,7 @@
-"""What this Python loads that changes a time. The plugin runs this file in each environment."""
+"""This module finds the setup: the libraries, kernels and threads that can change a time.
+
+The plugin runs this file in each environment.
+"""
 
 import json
 import platform
@@ -12,7 +15,7 @@ from ..host import cards, conditions
 
 
 def loaded() -> dict[str, Any]:
-    """It opens no card, so the GPU's libraries are known by their packages."""
+    """Describe the setup. No card is opened, so the GPU's libraries are known by their packages."""
     facts = conditions.facts() | open_backend("cpu").describe()
     # These belong to the machine, the setup's name or a benchmark.
     del facts["cpu"], facts["core"], facts["python"], facts["launched"]

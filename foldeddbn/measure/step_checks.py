@@ -1,4 +1,4 @@
-"""A training step, with its optimizer, against the float64 reference."""
+"""This module checks a training step and its optimizer against the float64 reference."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,7 @@ def _state(trainer: Trainer) -> list[Array]:
 
 
 def rewinder(trainer: Trainer) -> Callable[[], None]:
-    """A function that puts a new trainer back to where it stands now."""
+    """Return a function that restores a new trainer's parameters and moments as they are now."""
     saved = _state(trainer)
 
     def rewind() -> None:
@@ -33,7 +33,7 @@ def rewinder(trainer: Trainer) -> Callable[[], None]:
 
 
 def check_step(trainer: Trainer, clock: Clock | None = None) -> None:
-    """If a replayed step is wrong, plain launches stand in, provided that they are right."""
+    """Check one step. If a replayed step is wrong, switch to plain launches and check those."""
     try:
         _check_step(trainer, clock)
     except (CheckError, DivergenceError) as error:
@@ -52,7 +52,7 @@ def _check_step(trainer: Trainer, clock: Clock | None) -> None:
         _check_second_batch(trainer)
         natural = _state(trainer)[len(trainer.parameters) :]
         rewind()
-        # From zero, moments would hide half of the formula, and Adam would give only a sign.
+        # Moments of zero would hide half of the formula, and Adam's step would be only a sign.
         rng = np.random.default_rng(0)
         for moment, like in zip(trainer.optimizer.moments, natural, strict=True):
             size = np.sqrt(np.mean(np.square(like, dtype="f8")))
@@ -77,7 +77,10 @@ def _check_step(trainer: Trainer, clock: Clock | None) -> None:
 
 
 def _check_second_batch(trainer: Trainer) -> None:
-    """A replay that never moved on through the rows would take just as long."""
+    """Check that the second step loaded the second batch.
+
+    A replay that never moved on through the rows would take just as long as a right one.
+    """
     second = trainer.rows.take(slice(trainer.batch, 2 * trainer.batch))
     own = second.take(trainer.backend.team.share(len(second))).scaled()
     if own.any():
@@ -86,7 +89,7 @@ def _check_second_batch(trainer: Trainer) -> None:
 
 
 def _tuner_changes(tuner: FineTuner, x: Array, start: list[Array]) -> list[list[Array]]:
-    """For each parameter: its change, and then those of its moments."""
+    """Return a list for each parameter, with its expected change and then those of its moments."""
     net = tuner.start.network
     recipe = tuner.recipe
     pace = (recipe.rates(0, 1)[0], recipe.pace().momentum)
@@ -112,7 +115,8 @@ def _rbm_changes(rbm: RBM, x: Array, start: list[Array]) -> list[list[Array]]:
     w, hidden, visible, *velocities = start
     state = rbm.backend.download(rbm.state).astype("f8")
     p = expit(x @ w + hidden)
-    for weight in (np.ones_like(p), p - 0.5):  # the draws have the right mean, and follow p
+    # The first weight tests the mean of the draws, and the second tests that they follow p.
+    for weight in (np.ones_like(p), p - 0.5):
         deviation = np.sqrt((weight**2 * p * (1 - p)).sum())
         if not (np.isin(state, (0, 1)).all() and abs((weight * (state - p)).sum()) < 6 * deviation):
             raise CheckError("The hidden states are not draws from their probabilities.")
@@ -121,7 +125,7 @@ def _rbm_changes(rbm: RBM, x: Array, start: list[Array]) -> list[list[Array]]:
 
 
 def rbm_update(x: Array, w: Array, hidden: Array, visible: Array, state: Array) -> list[Array]:
-    """The first step of a logistic RBM, given the hidden `state` that it drew."""
+    """Return the first step of a logistic RBM, given the hidden `state` that it drew."""
     statistics = reference.contrastive_divergence(w, hidden, visible, x, state)
     statistics[0] -= DECAY * w
     return [LOGISTIC_RATE * s for s in statistics]

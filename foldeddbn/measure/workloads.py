@@ -1,4 +1,4 @@
-"""What is trained while the clock runs: a network's shape, a batch size and rows."""
+"""A workload is what is trained while the clock runs: a network's shape, a batch size and rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,12 +22,15 @@ class Workload:
     sizes: Sequence[int]
     batch_size: int
     X: Array
-    data: str  # "real" or "stand-in"
+    data: str  # This is "real", or "stand-in" if the rows are noise.
     scaling: Scaling | None = None
 
     @staticmethod
     def of_paper(name: str, real_only: bool = False) -> "Workload":
-        """Stand-ins give timings, but no error figures."""
+        """Load one of the paper's experiments, with noise in place of data that is missing.
+
+        Noise gives valid times but no valid errors, so `real_only` refuses it.
+        """
         experiment = paper.EXPERIMENTS[name]
         X, data = (paper.load(name), "real") if real_only else paper.load_for_timing(name)
         return Workload(experiment.sizes, experiment.batch_size, X, data)
@@ -42,7 +45,10 @@ class Workload:
         return net, net.rows(self.X)
 
     def tuner(self, backend: Backend, update: str, recipe: Recipe | None = None) -> FineTuner:
-        """From seeded weights, by default as in the paper. `update`: decoder, exact or unfolded."""
+        """Return a fine-tuner that starts from seeded weights, by default with the paper's recipe.
+
+        `update` is "decoder" for the paper's update, "exact" or "unfolded".
+        """
         net, rows = self.start(backend)
         recipe = recipe or paper.recipe(self.batch_size)
         recipe = replace(recipe, gradient="decoder" if update == "decoder" else "exact")
@@ -54,7 +60,7 @@ class Workload:
         return RBM(backend, Run(net), rows, Pretraining(), 0)
 
     def check(self, backend: Backend, *recipes: Recipe) -> None:
-        """Before a measurement that pre-trains, and then fine-tunes with these `recipes`."""
+        """Check the back end, a step of pre-training, and a step of each of the `recipes`."""
         check_backend(backend)
         check_step(self.rbm(backend))
         for recipe in recipes:

@@ -1,4 +1,4 @@
-"""Real asv commands on a scratch copy of the project, with an empty home and no terminal."""
+"""These tests run real asv commands on a scratch copy of the project."""
 
 import json
 import os
@@ -23,7 +23,8 @@ from scratch import PLAIN
 
 def test_a_plain_run_tells_measured_skipped_and_failed_apart(project):
     assert "planted" in project.asv("run", "-b", "Toy", expect=2)
-    assert project.log.read_text().split() == ["plain", "absent", "broken"]  # once for two series
+    # Each cell is measured once for both of its series.
+    assert project.log.read_text().split() == ["plain", "absent", "broken"]
     toy = project.toy()
     assert toy["status"].to_dict() == {"plain": "measured", "absent": "skipped", "broken": "failed"}
     plain = toy.loc["plain"]
@@ -66,7 +67,8 @@ def test_results_from_a_copy_without_git_come_home(project, tmp_path):
     project.asv("run", *PLAIN)
     archive = shutil.make_archive(tmp_path / "r", "zip", away / "results")
     counts = merge(tmp_path / archive, project.path / "results")
-    assert (counts["added"], counts["refused"]) == (2, 2)  # both series of "long", and of "plain"
+    # Both series of "long" are added, and both of "plain" are refused.
+    assert (counts["added"], counts["refused"]) == (2, 2)
     toy = project.toy().query("status == 'measured'")
     assert toy["commit"].to_dict() == {"plain": project.first, "long": project.first}
     assert "Couldn't find" not in project.asv("publish")
@@ -87,13 +89,14 @@ def test_reproduce_continues_after_ctrl_c(project, first_fails):
         stdout=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # if CI ignores it
+        # CI may start the tests with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as first:
         assert any("[2/2]" in text for text in first.stdout)
         os.killpg(first.pid, signal.SIGINT)
         first.communicate()
     assert first.returncode == 130
-    if first_fails:  # it is tried again, and not forgotten
+    if first_fails:  # The failed cell is tried again.
         assert "Some benchmarks failed" in project.run(*line, expect=1, TOY_FAIL="plain")
         return
     output = project.run(*line)

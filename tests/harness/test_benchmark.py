@@ -1,4 +1,4 @@
-"""What a benchmark's process records and refuses, without asv around it."""
+"""These tests check what a benchmark's process records and refuses, without running asv."""
 
 import json
 import os
@@ -25,7 +25,7 @@ from foldeddbn.measure.workloads import Workload
 
 
 def toy(cell, facts):
-    """It is no subclass, so that no other test finds it in the suite."""
+    """Return a toy that is not a subclass of Benchmark, so that no other test finds it."""
     rounds = count(1)
     return SimpleNamespace(
         axes={axis: [value] for axis, value in cell.items()},

@@ -1,4 +1,4 @@
-"""A known time, followed through asv to the stored result, the CSV files and the page.
+"""These tests follow a known time through asv to the stored result, the CSV files and the page.
 
 MNIST is here 60 rows of a 24-9-3 network, and the faces are 120 rows of it. For each row FP takes
 972 operations, BP 540, and WU 486 with the paper's update. `known_time` has the rates.

@@ -1,4 +1,4 @@
-"""A result belongs to a machine, a setup and a commit. Through real asv commands."""
+"""These tests check with real asv commands that a result has a machine, a setup and a commit."""
 
 import json
 import os
@@ -46,7 +46,7 @@ def test_a_matrix_of_variables_gives_a_result_for_each(project):
 
 @pytest.mark.parametrize("flags", [(), ("-E", "virtualenv")])
 def test_a_matrix_of_requirements_runs_what_it_records(project, flags, tmp_path):
-    """Offline: the project is said to need nothing, and each wheel brings our libraries."""
+    """To run offline, the project lists no dependencies, and each wheel points at our libraries."""
     for version in ("3", "5"):
         with zipfile.ZipFile(tmp_path / f"pace-{version}-py3-none-any.whl", "w") as wheel:
             wheel.writestr("pace.py", f"FP = {version}")

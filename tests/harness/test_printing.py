@@ -1,4 +1,4 @@
-"""What `asv compare`, `asv show` and a run's summary print."""
+"""These tests check what `asv compare`, `asv show` and a run's summary print."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ def test_compare_and_show_print_only_the_cells_that_have_a_value(project):
         results, "box", 1, epochs(mnist_cpu=8, mnist_gpu=1, olivetti_cpu=9), commit=project.first
     )
     record(results, "box", 2, epochs(mnist_cpu=4, olivetti_cpu=None), commit=later)
-    for path in results.glob("box/*-py.json"):  # asv takes all of its statistics, or none
+    for path in results.glob("box/*-py.json"):  # asv needs all of its statistics, or none.
         stored = json.loads(path.read_text())
         stored["results"] = {name: row[:4] for name, row in stored["results"].items()}
         path.write_text(json.dumps(stored))

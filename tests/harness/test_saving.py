@@ -1,4 +1,4 @@
-"""Nothing recorded is lost. Through real commands."""
+"""These tests check with real commands that nothing recorded is lost."""
 
 import shutil
 import sys
@@ -75,7 +75,8 @@ def test_a_quick_run_does_not_redirect_a_real_one(project):
 def test_a_full_disk_truncates_nothing(project):
     project.asv("run", *PLAIN, FOLDEDDBN_MACHINE="box")
     project.foldeddbn("report")
-    project.rewrite("benchmarks/toy.py", '"long", ', '"long", "new", ')  # changes benchmarks.json
+    # The new value changes benchmarks.json.
+    project.rewrite("benchmarks/toy.py", '"long", ', '"long", "new", ')
     project.rewrite("results/box/machine.json", '"ram": "', '"ram": "1')
     commands = {"box": ("asv", "run", *PLAIN), "results": ("asv", "run", *PLAIN)}
     for folder, line in (commands | {"plots": ("foldeddbn", "report")}).items():

@@ -1,4 +1,4 @@
-"""`asv publish`, and its site in a browser."""
+"""These tests run `asv publish`, and open its site in a browser."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from invented import epochs, every_state, record, sweep
 from scratch import PLAIN, TOY
 
 SCRIPTS = ROOT / "tests/node_modules"
-PACKAGES = {  # a part of the address: the folder of the same script
+PACKAGES = {  # This maps a part of a script's address to the folder of npm's copy.
     "code.jquery.com": "jquery/dist",
     "/flot/": "jquery.flot",
     "flot-orderbars": "flot-orderbars/js",
@@ -28,7 +28,7 @@ SERIES = "$('#main-graph').data('plot')?.getData().map(s => s.data.map(p => p[1]
 
 
 def serve_scripts(page, html):
-    """Answers the site's requests to the network from npm's copies, in a page without hashes."""
+    """Answer the site's requests for scripts from npm's copies, without checking their hashes."""
     if not SCRIPTS.exists():
         pytest.skip("needs `npm install --prefix tests`")
     front = html / "index.html"
@@ -85,7 +85,7 @@ def test_the_site_shows_the_paper_and_the_stored_values(project, page):
 
 
 def history(folder, old, same, slower):
-    """Three commits on a machine that is 30% slower at the second, and BP's own 30% at the third.
+    """Record three commits. The machine is 30% slower at the second, and BP alone at the third.
 
     The first also has the faces, another machine has only a sweep, and no encoding has a time.
     """

@@ -1,4 +1,4 @@
-"""Which changes in a long history the site lists, and what its tiles show."""
+"""These tests check which changes in a long history the site lists, and what its tiles show."""
 
 from types import SimpleNamespace
 
@@ -10,7 +10,7 @@ from invented import epochs, record
 
 
 def listed(tmp_path, *seconds, disturbed=()):
-    """The jumps in a history with a measurement at every tenth commit."""
+    """Return the jumps in a history that has a measurement at every tenth commit."""
     for date, overall in enumerate(seconds):
         note = {"ceiling": 1e11, "taken": 7, "disturbed": 7 * (date in disturbed)}
         record(tmp_path, "box", date + 1, epochs(mnist_cpu=overall), lambda cell, note=note: note)
@@ -23,10 +23,11 @@ def listed(tmp_path, *seconds, disturbed=()):
     [
         ((10, 11, 9.5, 10.5), []),
         ((10, 13), [[0, 10, 10, 13]]),
-        ((20, 10, 13), [[10, 20, 10, 13]]),  # after a gain that only one commit had
-        ((10, 13, 10.9), []),  # mended
-        ((10, 20, 14), [[0, 10, 10, 14]]),  # partly mended
-        ((10, 11, 12, 13, 14.5), [[10, 20, 10, 12], [30, 40, 12, 14.5]]),  # a little at a time
+        ((20, 10, 13), [[10, 20, 10, 13]]),  # Only one commit had the gain.
+        ((10, 13, 10.9), []),  # The slowdown was mended.
+        ((10, 20, 14), [[0, 10, 10, 14]]),  # The slowdown was partly mended.
+        # It slowed a little at a time.
+        ((10, 11, 12, 13, 14.5), [[10, 20, 10, 12], [30, 40, 12, 14.5]]),
     ],
 )
 def test_a_slowdown_is_listed_while_it_lasts(tmp_path, seconds, expected):

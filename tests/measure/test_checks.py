@@ -30,7 +30,7 @@ def test_sound_code_is_timed_and_overall_has_its_own_clock():
 
 
 def test_a_wrong_kernel_is_caught(monkeypatch):
-    monkeypatch.setattr(cpu, "SLOPE", cpu.SCALE)  # forgets the derivative
+    monkeypatch.setattr(cpu, "SLOPE", cpu.SCALE)  # The kernel forgets the derivative.
     with pytest.raises(CheckError, match="off the float64 reference"):
         epochs.fine_tuning(WORK, open_backend(), "decoder", Options())
 

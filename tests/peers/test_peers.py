@@ -1,4 +1,4 @@
-"""Each peer gives our weights. They are optional, so a missing one is a skip."""
+"""Each peer trains to the same weights as foldeddbn. A peer that is not installed is skipped."""
 
 import re
 
@@ -25,7 +25,7 @@ def peer(request):
 @pytest.mark.parametrize(
     ("recipe", "tolerance"),
     [(paper.recipe(10, "exact", 1), 1e-10), (Recipe(1, 10, shuffle=False), 1e-5)],
-    ids=["sgd", "adam"],  # PyTorch's Adam puts epsilon after the bias correction
+    ids=["sgd", "adam"],  # PyTorch's Adam adds epsilon after the bias correction.
 )
 def test_fine_tuning(peer, recipe, tolerance):
     net, X = random_network((12, 9, 3)), pixels(30, 12)
