@@ -1,4 +1,4 @@
-"""Invented results, which never leave a temporary folder."""
+"""Write invented results, which never leave a temporary folder."""
 
 import json
 import math
@@ -18,16 +18,17 @@ COLUMNS = [
     "stats_repeat",
     "samples",
 ]
-STARTED_AT = 1_800_000_000_000  # 2027-01-15
+STARTED_AT = 1_800_000_000_000  # This is 2027-01-15.
 
 
 def record(
     folder, machine, date, values, note=lambda cell: {}, setup="py", cpu="Some CPU",
     interval=(0.99, 1.01), commit=None, hardware=None, samples=None,
 ):  # fmt: skip
-    """`values` maps a benchmark class to a function from a series and a cell to seconds.
+    """Write a result and return its path.
 
-    The `interval` and the `samples` are factors of each value.
+    `values` maps a benchmark class to a function from a series and a cell to seconds. The
+    `interval` and the `samples` are factors of each value.
     """
     home = folder / as_folder(machine)
     home.mkdir(parents=True, exist_ok=True)
@@ -66,7 +67,7 @@ def record(
 
 
 def epochs(precision="float64", **seconds):
-    """Overall for "mnist_cpu" and the like, in the paper's setting."""
+    """Invent the paper's epochs from their Overall times, given as `mnist_cpu=8` and the like."""
 
     def value(series, cell):
         launch = "graph" if cell["device"] == "gpu" else "plain"
@@ -84,7 +85,7 @@ def gemm(series, cell):
 
 
 def sweep(**gflops):
-    """Curves that rise towards these rates in float64, by device, and twice that in float32."""
+    """Invent curves that rise to these rates in float64, by device, and twice that in float32."""
 
     def value(series, cell):
         rate = gflops.get(cell["device"], math.nan) * 1e9 * cell["n"] / (cell["n"] + 200)
@@ -99,7 +100,7 @@ def sweep(**gflops):
 
 
 def every_state(folder, old=None, new=None):
-    """Two commits with different cells, two machines, two setups, a GPU, an estimate, a failure."""
+    """Record two commits, two machines, two setups, a GPU, an estimate and a failure."""
     first = epochs(mnist_cpu=8, mnist_gpu=0.5, olivetti_cpu=40, olivetti_gpu=8) | sweep(
         cpu=131, gpu=2400
     )

@@ -1,4 +1,4 @@
-"""Reads the report's page and files as their readers would."""
+"""Read the report's page and files as their readers would."""
 
 import base64
 import csv
@@ -18,7 +18,7 @@ def _text(markup):
 
 
 def text(plots, name=None):
-    """All that the page says, or that one of its parts says."""
+    """Return all that the page says, or all that one of its parts says."""
     return _text(part(plots, name) if name else source(plots).partition("<body>")[2])
 
 

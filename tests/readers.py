@@ -1,4 +1,4 @@
-"""The results folders of five readers: the project's results, and their own invented ones."""
+"""Make five readers' results folders, from the project's results and invented ones."""
 
 import shutil
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""What `results/` holds: asv's files and our sidecars, and how they are read and merged."""
+"""This package reads and writes `results/`, which holds asv's files and our sidecars."""

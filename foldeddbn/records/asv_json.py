@@ -1,4 +1,4 @@
-"""asv's JSON files. A result's rows are positional on disk, and have named columns here."""
+"""Read and write asv's JSON files."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,7 @@ def read_json(path: Path, kind: str, version: int) -> dict[str, Any]:
 
 
 def write_json(path: Path, content: dict[str, Any], version: int) -> None:
-    """In asv's own style. A file that would not change is left alone."""
+    """Write the file in asv's own style, unless that would not change it."""
     text = json.dumps(content | {"version": version}, indent=4, sort_keys=True)
     if not (path.exists() and path.read_text(errors="replace") == text):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -25,7 +25,11 @@ def write_json(path: Path, content: dict[str, Any], version: int) -> None:
 
 
 def read_result(path: Path) -> dict[str, Any]:
-    """Its "results" map each benchmark to its columns, of which asv cuts off the empty ones."""
+    """Read a result file, and give names to the columns that asv stores by position.
+
+    The key "results" maps each series to its columns. asv leaves out the last ones if they are
+    empty.
+    """
     result = read_json(path, "an asv result", 2)
     with reading(path, "an asv result"):
         for name, row in result["results"].items():

@@ -1,4 +1,4 @@
-"""Which files of a results folder are results, and which of those came with the clone."""
+"""Find the results in a folder, and tell which of them came with the clone."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ DESCRIPTIONS = ("machine.json", "benchmarks.json")
 
 
 def visible(folder: Path, pattern: str) -> list[Path]:
-    """The files below `folder`, without the hidden copies that macOS and Jupyter leave."""
+    """List the files below `folder`, without the hidden copies that macOS and Jupyter leave."""
     return [
         path
         for path in sorted(folder.rglob(pattern))
@@ -25,15 +25,16 @@ def is_recorded(result: Path) -> bool:
 
 
 def holds_recorded(folder: Path) -> bool:
-    """Whether this results folder, or this machine's folder, came with the clone."""
+    """Tell whether a results folder, or a machine's folder, has any of the project's results."""
     return any(map(is_recorded, result_paths(folder)))
 
 
 def for_estimates(results: Path) -> Path:
+    """Return the folder in which a quick run keeps its results apart from `results`."""
     return results.absolute().with_name("quick") / "results"
 
 
 def or_estimates(results: Path) -> Path:
-    """`results`, or a quick run's if those are all that there is."""
+    """Return `results`, or a quick run's folder if only that one holds any results."""
     quick = for_estimates(results)
     return quick if not result_paths(results) and result_paths(quick) else results

@@ -1,7 +1,7 @@
-"""Whose a result is: a machine's, in one setup, at one commit.
+"""Name the machine and the setup that a result belongs to.
 
-A setup is what a run really loaded. Its name is that of asv's environment, so two setups on one
-machine and commit are two files.
+A setup is what a run really loaded. Its name serves as the name of asv's environment, so two setups
+on one machine and commit are stored in two files.
 """
 
 import hashlib
@@ -19,18 +19,23 @@ HARDWARE = ("cpu", "generation", "arch", "num_cpu", "gpu")
 
 
 def as_folder(machine: str) -> str:
+    """Replace the characters that some file system forbids in a folder's name."""
     return re.sub(r'[\\/:*?"<>|\x00-\x1f]|^\.+', "_", machine)
 
 
 def setup_name(asked_for: str, loaded: dict[str, Any]) -> str:
-    """`asked_for` is asv's name for the Python and the matrix. The hash covers all the rest."""
+    """Name a setup, as in "py3.11-openblas-Haswell-2t-b4aee0".
+
+    `asked_for` is asv's name for the Python version and the entry of its matrix. The final hash
+    covers everything in `loaded`, so setups that read alike still get different names.
+    """
     digest = hashlib.sha256(json.dumps([asked_for, loaded], sort_keys=True).encode()).hexdigest()
     parts = (asked_for, loaded["blas"], loaded["blas_kernel"], f"{loaded['threads']}t", digest[:6])
     return "-".join(as_folder(part) for part in parts if part)
 
 
 def read_machine(folder: Path) -> dict[str, Any]:
-    """The folder's machine.json or, if that is missing, the copy of it that a result holds."""
+    """Read the folder's machine.json or, if that is missing, the copy of it in a result."""
     if (folder / "machine.json").exists():
         return read_json(folder / "machine.json", "asv's description of a machine", 1)
     for path in result_paths(folder)[:1]:
@@ -42,7 +47,10 @@ def read_machine(folder: Path) -> dict[str, Any]:
 def require_same_hardware(
     folder: Path, described: dict[str, Any], remedy: str, keys: Sequence[str] = HARDWARE
 ) -> None:
-    """Only the keys that both descriptions have are compared."""
+    """Raise an error if the folder's results are from other hardware than `described`.
+
+    Only the keys that both descriptions have are compared.
+    """
     known = read_machine(folder)
     differences = [
         f"{key} {known[key]}, not {described[key]}"

@@ -1,7 +1,7 @@
-"""`benchmarks.json`, which says what each benchmark's stored numbers mean.
+"""Read and write `benchmarks.json`, which says what each benchmark's stored numbers mean.
 
-A benchmark stays listed when the suite no longer has it, because its results do. Where git tracks
-the file, a list that differs from it is written to `benchmarks.local` instead.
+A benchmark stays listed after it leaves the suite, because its results remain. Where git tracks the
+file, a list that differs from it is written to `benchmarks.local` instead.
 """
 
 import re
@@ -41,13 +41,13 @@ def write(results: Path, listed: Listed) -> None:
 
 
 def age(definition: dict[str, Any]) -> tuple[int, int]:
-    """A later definition has a higher version or, failing that, more axes."""
+    """Return a key by which later definitions sort last: the version, then the count of axes."""
     number = re.match(r"\d+", definition["version"] or "")
     return int(number[0]) if number else 0, len(definition["params"])
 
 
 def combined(ours: Listed, theirs: Listed) -> Listed:
-    """The later definition of each series. Between equals, ours stays."""
+    """Join two lists, keeping the later definition of each series, or ours if neither is later."""
     later = {
         name: own for name, own in theirs.items() if name in ours and age(own) > age(ours[name])
     }
@@ -55,10 +55,11 @@ def combined(ours: Listed, theirs: Listed) -> Listed:
 
 
 def axis_names(definition: dict[str, Any], params: list[list[str]]) -> list[str]:
-    """The names of a result's axes, of which asv stores only the values.
+    """Name the axes of a stored result, for which asv stores only the values.
 
-    Axes may have been added, removed or moved since, so each is known by the values that it
-    shares with one of today's.
+    Axes may have been added, removed or moved since it was stored, so each one takes the name of
+    the axis in `definition` with which it shares the most values. An axis that matches none is
+    numbered.
     """
     names = definition["param_names"]
     unclaimed = dict(zip(names, map(set, definition["params"]), strict=True))
@@ -79,12 +80,12 @@ def axis_names(definition: dict[str, Any], params: list[list[str]]) -> list[str]
 
 
 def is_current(definition: dict[str, Any], about: dict[str, Any]) -> bool:
-    """Whether a stored series, described by `about`, has today's version and axes."""
+    """Tell whether a stored series, described by `about`, has today's version and axes."""
     same_axes = axis_names(definition, about["params"]) == definition["param_names"]
     return same_axes and about["version"] == definition["version"]
 
 
 def users_networks(results: Path) -> list[str]:
-    """The classes that `benchmarks/custom.py` has defined so far."""
+    """List the classes that `benchmarks/custom.py` has defined so far."""
     listed = read_if_any(results)
     return sorted({name.split(".")[1] for name in listed if name.startswith("custom.")})

@@ -1,4 +1,4 @@
-"""Which of two values is kept. Runs, merges and the report all go by this order of flaws."""
+"""Decide which of two values is kept. Runs, merges and the report all rank flaws this way."""
 
 from collections import Counter
 from collections.abc import Container
@@ -16,12 +16,12 @@ def is_estimate(note: Note) -> bool:
 
 
 def is_disturbed(note: Note) -> bool:
-    """Whether other work spoiled enough samples to reach the median."""
+    """Tell whether other work spoiled half of the samples or more, and so may move the median."""
     return bool(2 * note.get("disturbed", 0) >= note.get("taken", 1))
 
 
 def flaws(note: Note) -> dict[str, bool]:
-    """Whether a value with this note has each flaw, the worst first. A clean value has none."""
+    """Say which flaws a value with this note has, from the worst to the mildest."""
     return {
         "estimate": is_estimate(note),
         "uncommitted changes": bool(note.get("dirty")),
@@ -33,17 +33,21 @@ def flaws(note: Note) -> dict[str, bool]:
 
 
 def soundness(note: Note) -> tuple[bool, ...]:
-    """A sounder value compares as greater."""
+    """Return a key by which a value with milder flaws compares as greater."""
     return tuple(not flawed for flawed in flaws(note).values())
 
 
 def was_tried(note: Note) -> bool:
-    """A cell that the deadline put off has a note, but was not tried."""
+    """Tell whether the cell was attempted. One that the deadline put off has a note too."""
     return bool(note.get("status") and not note.get("late"))
 
 
 def grade(entry: Entry) -> tuple[int, ...]:
-    """Nothing replaces an entry of a higher grade. A skip and a failure have the same."""
+    """Rank an entry, so that nothing replaces one of a higher grade.
+
+    A value ranks above a failure or a skip, which rank alike. Those rank above a cell that the
+    deadline put off, and a cell that never ran comes last.
+    """
     if entry.has_value:
         return (3, *soundness(entry.note))
     if entry.failed or was_tried(entry.note):
@@ -52,6 +56,7 @@ def grade(entry: Entry) -> tuple[int, ...]:
 
 
 def _pooled(old: Entry, new: Entry) -> Entry:
+    """Join the samples of two entries, and compute their statistics again."""
     samples = (old.columns.get("samples") or []) + new.columns["samples"]
     median, stats = compute_stats(samples, 1)
     columns = {f"stats_{name}": value for name, value in stats.items()}
@@ -64,7 +69,7 @@ def _pooled(old: Entry, new: Entry) -> Entry:
 
 
 def _counterpart(stored: Result, series: Series, definition: dict[str, Any]) -> Series:
-    """The stored series with the same name, version and axes. It is added if there is none."""
+    """Return the stored series with the same name, version and axes, adding it if need be."""
 
     def meaning(own: Series) -> tuple[Any, ...]:
         return own.name, own.about["version"], index.axis_names(definition, own.about["params"])
@@ -77,7 +82,7 @@ def _counterpart(stored: Result, series: Series, definition: dict[str, Any]) -> 
 
 
 def _show_to_asv(stored: Result, name: str, definition: dict[str, Any]) -> None:
-    """asv's file gets the current version of a series, unless only another one has values."""
+    """Put a series' current version in asv's file, unless only another version has values."""
 
     def claim(own: Series) -> tuple[Any, ...]:
         return own.has_value, index.is_current(definition, own.about), index.age(own.about)
@@ -92,10 +97,14 @@ def add(
     stored: Result, new: Result, listed: index.Listed, newer: bool,
     pool: Container[tuple[str, Params]] = (),
 ) -> Counter[str]:  # fmt: skip
-    """Put `new` into `stored`. Between equals a `newer` entry wins, or joins the old if in `pool`.
+    """Put the entries of `new` into `stored`, wherever they have a higher grade.
 
-    Different versions of a benchmark never meet: both are kept. The result counts the entries
-    that were "added", and the values and failures that were "refused" for a stored value.
+    If `newer` is true, an entry also replaces one of the same grade, or joins its samples if the
+    cell is in `pool`. Different versions of a benchmark are never weighed against each other, so
+    both are kept.
+
+    Return the count of entries that were "added", and of values and failures that were "refused" in
+    favour of a stored value.
     """
     counts = Counter[str]()
     for series in new.every_series():

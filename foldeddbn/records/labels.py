@@ -1,4 +1,4 @@
-"""A machine's name for people: the one that its user chose, or else its hardware's."""
+"""A label is a machine's name for people: the one that its user chose, or its hardware's."""
 
 import re
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Any
 from ..errors import UserError
 from ..files import reading, replacing
 
-NAME = "label.txt"  # in the machine's folder
+NAME = "label.txt"  # This file is in the machine's folder.
 LONGEST = 60
-# LLVM's names for cores, where capital letters and spaces are not all that they lack.
+# These are LLVM's names for cores that need more than capitals and spaces to read well.
 CORES = {"skylake-avx512": "Skylake", "icelake-server": "Ice Lake", "znver1": "Zen"}
 # Sidecars before format 3 have no name for the core, only its family and model.
 GENERATIONS = {"f25m1": "znver3", "f26m2": "znver5"}
@@ -40,7 +40,7 @@ def _core_name(core: str) -> str:
 
 
 def cpu_name(described: dict[str, Any], core: str | None = None) -> str:
-    """Such as "Intel Core i5-3570K". Where a cloud hides the model, the `core` is added."""
+    """Name the CPU, as in "Intel Core i5-3570K". If a cloud hides the model, add the core."""
     model = re.sub(r"(?i)\((r|tm)\)|\b(cpu|processor|\d+-core)\b|@.*", "", described.get("cpu", ""))
     model = " ".join(model.split())
     if generation := described.get("generation"):
@@ -51,7 +51,7 @@ def cpu_name(described: dict[str, Any], core: str | None = None) -> str:
 
 
 def default(described: dict[str, Any], core: str | None = None) -> str:
-    """A name that was given to `asv machine` is already one that a person wrote."""
+    """Make a label from the hardware, unless a person named the machine with `asv machine`."""
     if "cpu" not in described or not re.search(r"-\d+cpu(-|$)", described["machine"]):
         return str(described["machine"])
     card = described.get("gpu", "none").removeprefix("NVIDIA ")

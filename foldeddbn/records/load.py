@@ -1,4 +1,4 @@
-"""asv's files and their sidecars as one tidy DataFrame."""
+"""Load asv's files and their sidecars into one tidy DataFrame."""
 
 import math
 from ast import literal_eval
@@ -19,9 +19,10 @@ from . import folders, identity, index, labels, sidecar
 from .keeping import is_disturbed, is_estimate
 from .result import Entry, Params, Result, Series
 
-NOISY = 0.05  # how far from the median either end of the spread may lie
-ENOUGH_SAMPLES = 7  # for a 99% interval
-AXES = ("n", "network", "device", "precision", "update", "launch")  # always columns
+NOISY = 0.05  # A value is noisy if its spread reaches further than this from the median.
+ENOUGH_SAMPLES = 7  # A 99% interval for the median needs this many samples.
+# These axes get a column even if no result has them.
+AXES = ("n", "network", "device", "precision", "update", "launch")
 COLUMNS = (
     "machine", "setup", "commit", "date", "benchmark", "series", "cell", "params", "value", "low",
     "high", "unit", "samples", "sample_count", "status", "reason", "data", "dirty", "flops",
@@ -46,7 +47,7 @@ def _cell(suite: str, names: tuple[str, ...], reprs: Params) -> Record:
 
 
 def _entries(series: Series, definition: dict[str, Any]) -> Iterator[tuple[Params, Entry]]:
-    """What was stored, and an empty entry for each default cell that never ran."""
+    """Yield the stored entries, and an empty one for each default cell that never ran."""
     tiers = definition.get("tiers", "") if series.about["params"] == definition["params"] else ""
     for i, cell in enumerate(product(*series.about["params"])):
         if cell in series.entries:
@@ -62,7 +63,7 @@ def _status(entry: Entry) -> str:
 
 
 def _spread(columns: dict[str, Any]) -> tuple[Any, Any]:
-    """asv's 99% interval or, with too few samples for one, their range. One sample has neither."""
+    """Return asv's 99% interval, or the range if the samples are few. One sample has neither."""
     if (columns.get("stats_repeat") or ENOUGH_SAMPLES) >= ENOUGH_SAMPLES:
         return columns.get("stats_ci_99_a"), columns.get("stats_ci_99_b")
     samples = columns.get("samples") or ()
@@ -126,7 +127,7 @@ def _result_records(path: Path, listed: index.Listed) -> list[Record]:
 
 
 def _labels(frame: pd.DataFrame, homes: dict[str, Path]) -> pd.Series:
-    """A chosen label names the user's results on that machine, or the project's if it has none."""
+    """Label each row. A chosen label goes to the user's rows, or to all if the user has none."""
     found = pd.Series("", frame.index)
     for machine, rows in frame.groupby("machine"):
         core = next(iter(rows["core"].dropna()), None)
@@ -137,7 +138,7 @@ def _labels(frame: pd.DataFrame, homes: dict[str, Path]) -> pd.Series:
 
 
 def _as_columns(dicts: pd.Series, always: tuple[str, ...]) -> pd.DataFrame:
-    """A column for each key of `dicts`, of which few are distinct."""
+    """Make a column for each key in `dicts`. Most are alike, so each is converted only once."""
     codes, distinct = pd.factorize(dicts.map(lambda own: tuple(own.items())))
     table = pd.DataFrame(list(map(dict, distinct)))
     table = table.reindex(columns=list(dict.fromkeys([*always, *table])))
@@ -145,7 +146,10 @@ def _as_columns(dicts: pd.Series, always: tuple[str, ...]) -> pd.DataFrame:
 
 
 def load_results(folder: str | PathLike[str] = "results") -> pd.DataFrame:
-    """A row for each machine, setup, commit, series and cell. docs/results.md has the columns."""
+    """Return a row for each machine, setup, commit, series and cell in a results folder.
+
+    docs/results.md describes the columns.
+    """
     root = Path(folder)
     paths = folders.result_paths(root)
     if not paths:

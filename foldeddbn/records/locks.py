@@ -1,4 +1,4 @@
-"""Turns for processes that share a folder."""
+"""These locks make processes that share a folder take turns."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +8,11 @@ from filelock import FileLock, Timeout
 
 
 def acquire(path: Path, say: Callable[[str], object] = lambda _: None) -> Any:
-    """Held to the end of a `with` block, or else for as long as the result is kept."""
+    """Take a lock, and `say` so if that means waiting.
+
+    The lock is held to the end of a `with` block, or else for as long as the caller keeps the
+    returned object.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
@@ -19,10 +23,10 @@ def acquire(path: Path, say: Callable[[str], object] = lambda _: None) -> Any:
 
 
 def running(work: Path, say: Callable[[str], object]) -> Any:
-    """Around a run of asv, or its publishing. `work` is its .asv folder."""
+    """Take the lock for running or publishing with asv, whose .asv folder is `work`."""
     return acquire(work / "asv.lock", say)
 
 
 def writing(results: Path) -> Any:
-    """Around reading a file of `results`, changing it and writing it back."""
+    """Take the lock for reading a file of `results`, changing it and writing it back."""
     return acquire(results / ".lock")

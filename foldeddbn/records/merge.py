@@ -1,4 +1,4 @@
-"""Brings results from another machine home, a cell at a time.
+"""Merge the results from another machine into a results folder, a cell at a time.
 
 What describes a result is written before the result, so a merge that is cut short leaves a
 readable folder, and the same command finishes it.
@@ -19,23 +19,26 @@ from .result import Result
 
 
 def _results_in(source: Path, shown: Path) -> Path:
-    """`source` itself, or the one results folder below it, less that of a quick run."""
+    """Return `source` itself, or the one results folder below it, preferring a full run's."""
     found = [path.parent for path in sorted(source.rglob(index.NAME))]
     found = [path for path in found if path.parent.name != "quick"] or found
     if source in found or len(found) == 1:
         return source if source in found else found[0]
+    if not found:
+        raise UserError(f"{shown} holds no results.")
     names = ", ".join(str(path.relative_to(source)) for path in found)
-    raise UserError(f"{shown} holds " + (f"{names}: merge each." if found else "no results."))
+    raise UserError(f"{shown} holds several results folders ({names}): merge each one by itself.")
 
 
 def _is_known(theirs: Path, results: Path) -> bool:
-    """A clone's results include those that it was cloned with."""
+    """Tell whether `results` has this very file already, as another clone's often does."""
     ours = results / theirs.parent.name / theirs.name
     pairs = [(ours, theirs), (ours.with_suffix(sidecar.SUFFIX), theirs.with_suffix(sidecar.SUFFIX))]
     return all(a.exists() and b.exists() and filecmp.cmp(a, b, shallow=False) for a, b in pairs)
 
 
 def _drop_estimates(result: Result) -> int:
+    """Remove a quick run's entries from the result, and count those that had a value."""
     dropped = 0
     for series in result.every_series():
         for cell, entry in list(series.entries.items()):
@@ -45,6 +48,7 @@ def _drop_estimates(result: Result) -> int:
 
 
 def _describe(home: Path, theirs: Path) -> None:
+    """Copy a machine's description and label to its folder `home`, if they are missing there."""
     if not (home / "machine.json").exists():
         write_json(home / "machine.json", identity.read_machine(theirs) | {"machine": home.name}, 1)
     if not labels.chosen(home) and (label := labels.chosen(theirs)):
@@ -58,7 +62,7 @@ def _merge_folder(source: Path, results: Path, name: str | None) -> Counter[str]
     homes = {path.parent: results / identity.as_folder(name or path.parent.name) for path in new}
     if name is not None and len(homes) > 1:
         names = ", ".join(folder.name for folder in homes)
-        raise UserError(f"--as names one machine, and these are {names}.")
+        raise UserError(f"--as can rename only one machine, and these results have {names}.")
     for folder, home in homes.items():
         remedy = "merge it under another name, with --as NAME."
         hardware = (*identity.HARDWARE, "ram")
@@ -90,7 +94,11 @@ def _merge_folder(source: Path, results: Path, name: str | None) -> Counter[str]
 
 
 def merge(source: Path, results: Path, name: str | None = None) -> Counter[str]:
-    """`source` is a folder or a .zip. Counts "added" and "refused" entries, and "estimates"."""
+    """Merge `source`, which is a folder or a .zip, into `results`.
+
+    `name` files the machine under another name. Return the counts of entries that were "added" and
+    "refused", and of the "estimates" that were left out.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folder = source
         if not source.is_dir():

@@ -1,4 +1,4 @@
-"""One result, asv's file and its sidecar together, as an entry for each series and cell."""
+"""A result is asv's file and its sidecar together, with an entry for each series and cell."""
 
 import hashlib
 import json
@@ -13,8 +13,8 @@ from ..files import reading, replacing
 from . import sidecar
 from .asv_json import read_result
 
-Params = tuple[str, ...]  # a cell, as the reprs that asv stores
-STAMP = "sidecar"  # the key under which asv's file holds its sidecar's stamp
+Params = tuple[str, ...]  # asv stores a cell as the reprs of its values.
+STAMP = "sidecar"  # asv's file holds its sidecar's stamp under this key.
 
 
 @dataclass
@@ -33,11 +33,11 @@ class Entry:
 
 @dataclass
 class Series:
-    """One version of one of a benchmark's numbers. A cell that never ran has no entry."""
+    """A series is one version of one of a benchmark's numbers, such as an epoch's FP."""
 
-    name: str  # asv's
-    about: dict[str, Any]  # asv's columns that hold one thing for all cells, such as the version
-    entries: dict[Params, Entry]
+    name: str  # This is asv's name, such as "paper.Epoch.track_fp".
+    about: dict[str, Any]  # These columns, such as the version, are the same for all cells.
+    entries: dict[Params, Entry]  # A cell that never ran has no entry.
 
     @property
     def has_value(self) -> bool:
@@ -54,7 +54,7 @@ def _suite(name: str) -> str:
 
 @cache
 def _keys(name: str, *axes: Params) -> list[tuple[Params, str, str]]:
-    """Each cell, with the keys of its series' own note and of the note that all series share."""
+    """List each cell with two keys: of this series' own note, and of the one all series share."""
     return [
         (cell, sidecar.key(name, cell), sidecar.key(_suite(name), cell)) for cell in product(*axes)
     ]
@@ -87,12 +87,12 @@ class Result:
     """asv's file has room for one version of each series, and the sidecar holds the `others`."""
 
     header: dict[str, Any]
-    series: dict[str, Series] = field(default_factory=dict)  # by name
+    series: dict[str, Series] = field(default_factory=dict)
     others: list[Series] = field(default_factory=list)
 
     @staticmethod
     def read(path: Path, notes: dict[str, sidecar.Note] | None = None) -> "Result":
-        """The notes are those of its sidecar, unless they are given."""
+        """Read a result. Its notes come from its sidecar, unless `notes` is given."""
         header = read_result(path)
         beside = sidecar.read(path, header.pop(STAMP, None))
         notes = beside.notes if notes is None else notes
@@ -123,7 +123,7 @@ class Result:
         return notes
 
     def write(self, path: Path) -> None:
-        """Wherever this is cut short, the result on disk still finds the sidecar that it had."""
+        """Write both files. If this is cut short, the result on disk still finds its sidecar."""
         rows = {name: self._row(series) for name, series in self.series.items()}
         content = self.header | {"results": rows, "version": 2}
         notes = self._notes()

@@ -1,4 +1,4 @@
-"""What asv's files cannot hold, in one file beside each result.
+"""A sidecar is a file beside each result, which holds what asv's file has no place for.
 
 Each measurement has a note, which is filed under its cell. Since format 2, a series that was
 measured apart from the rest of its cell has a note of its own. Format 3 adds the values of a
@@ -28,12 +28,12 @@ class Sidecar:
 
 
 def key(name: str, params: Iterable[str]) -> str:
-    """`name` is a benchmark's, with or without the series, and `params` are reprs, as in asv."""
+    """Return a note's key. `name` may include a series, and `params` are reprs, as in asv."""
     return f"{name}({', '.join(params)})"
 
 
 def read(result: Path, stamp: str | None) -> Sidecar:
-    """The sidecar that was written with this result. It is empty if that one is lost."""
+    """Read the sidecar that was written with this result, or return an empty one if it is lost."""
     for path in filter(Path.exists, map(result.with_suffix, (SUFFIX, REPLACED))):
         with reading(path, "a sidecar"):
             stored = json.loads(path.read_bytes())
@@ -53,7 +53,7 @@ def read(result: Path, stamp: str | None) -> Sidecar:
 def as_text(
     notes: dict[str, Note], others: Iterable[dict[str, Any]] = (), stamp: str | None = None
 ) -> str:
-    """The text has a line for each note, and each distinct set of facts once."""
+    """Return a sidecar's text, with a line for each note and each distinct set of facts once."""
     facts: list[dict[str, Any]] = []
     lines = []
     for name, note in sorted(notes.items()):

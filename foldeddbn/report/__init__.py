@@ -1,4 +1,4 @@
-"""From `results/` to figures, tables and a page. It never measures, and needs no git or GPU."""
+"""Turn `results/` into figures, tables and a page, without measuring and without git or a GPU."""
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -14,7 +14,7 @@ __all__ = ["compare", "figure4", "load_results", "table3", "table4"]
 
 
 def figure4(frame: pd.DataFrame, size: str = "page") -> Figure:
-    """GFLOPS against n, for the rows of `load_results` that `frame` has kept."""
+    """Plot GFLOPS against n for these rows of `load_results`, as wide as a page or a column."""
     require_choice("size", size, ("page", "column"))
     with styled():
         return products.chart(Latest(frame), column=size == "column")
@@ -26,10 +26,10 @@ def _table(frame: pd.DataFrame, network: str, precision: str) -> pd.DataFrame:
 
 
 def table3(frame: pd.DataFrame, precision: str = "float64") -> pd.DataFrame:
-    """MNIST's table, with the columns and numbers of `table3.csv`."""
+    """Return Table III, for MNIST, with the columns and numbers of `table3.csv`."""
     return _table(frame, "mnist", precision)
 
 
 def table4(frame: pd.DataFrame, precision: str = "float64") -> pd.DataFrame:
-    """The faces' table, with the columns and numbers of `table4.csv`."""
+    """Return Table IV, for the Olivetti faces, with the columns and numbers of `table4.csv`."""
     return _table(frame, "olivetti", precision)

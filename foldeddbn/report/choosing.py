@@ -1,4 +1,4 @@
-"""The one rule for which commit's values the report shows.
+"""This is the one rule for which commit's values the report shows and `compare` uses.
 
 An attempt is what one commit, with one version of a benchmark, recorded for a curve or a cell. The
 report shows the newest attempt that is whole and clean. If there is none, it prefers today's
@@ -12,7 +12,7 @@ from typing import Any
 from ..records.keeping import soundness, was_tried
 from .wording import PHASES, Row, has_value
 
-# The axes along which a benchmark's cells make one curve.
+# Along these axes, a benchmark's cells make one curve.
 CURVE_AXES = {
     "paper.Gemm": ("n",),
     "complexity.Shape": ("width", "batch_size"),
@@ -43,7 +43,7 @@ def histories(rows: Iterable[Row]) -> Iterator[list[Attempt]]:
 
 
 def attempts(rows: Iterable[Row]) -> list[Attempt]:
-    """The oldest comes first."""
+    """Group the rows into attempts, with the oldest first."""
     found = defaultdict(list)
     for row in rows:
         version = (row.version or "", *row.params) if row.superseded else ()
@@ -52,7 +52,10 @@ def attempts(rows: Iterable[Row]) -> list[Attempt]:
 
 
 def _points(rows: Iterable[Row]) -> Points:
-    """Each phase is a point of its own. Other series, such as a peer's, may come and go."""
+    """Return the points that these rows cover, for judging whether an attempt is whole.
+
+    Each phase counts as a point. Other series, such as a peer's, do not, as they may come and go.
+    """
     return {
         (
             *(row.params.get(axis) for axis in ("device", *CURVE_AXES.get(row.benchmark, ()))),
@@ -63,7 +66,7 @@ def _points(rows: Iterable[Row]) -> Points:
 
 
 def _is_whole(attempt: Attempt, fullest: Points) -> bool:
-    """A size that was tried and skipped, as too large or too slow, leaves a sweep whole."""
+    """Tell whether no point is missing, except for sizes skipped as too large or too slow."""
     values = _points(filter(has_value, attempt))
     skips = [row for row in attempt if row.status == "skipped" and isinstance(row.reason, str)]
     excused = _points(row for row in skips if was_tried(row.notes))
@@ -71,6 +74,8 @@ def _is_whole(attempt: Attempt, fullest: Points) -> bool:
 
 
 def last_tried(candidates: list[Attempt]) -> Attempt:
+    """Return the newest attempt that tried to run something, or else the newest of all."""
+
     def tried(attempt: Attempt) -> bool:
         return any(row.status != "skipped" or was_tried(row.notes) for row in attempt)
 
@@ -78,7 +83,11 @@ def last_tried(candidates: list[Attempt]) -> Attempt:
 
 
 def shown(candidates: list[Attempt]) -> Attempt:
-    """A cell that now fails is shown as failed. A curve with a failed point is partial."""
+    """Choose the attempt to show.
+
+    A single cell that failed at its newest attempt is shown as failed. A curve with a failed point
+    counts as partial.
+    """
     last = last_tried(candidates)
     with_values = [attempt for attempt in candidates if any(map(has_value, attempt))]
     one_cell = last[0].benchmark not in CURVE_AXES

@@ -1,4 +1,4 @@
-"""The paper's eight claims, each with a verdict that is computed from the results."""
+"""Give each of the paper's eight claims a verdict that is computed from the results."""
 
 import math
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from .wording import IN_A_SENTENCE, Row, counted
 
 ERROR_TOLERANCE = 0.05
 RESHUFFLED = "that version's pre-training reshuffled the rows each epoch, which ends lower"
-OBJECTIONS = {  # by remark
+OBJECTIONS = {  # A value with one of these remarks can test no claim.
     "estimate": "needs a full run, and this is an estimate",
     "uncommitted changes": "needs a clean tree, and this had uncommitted changes",
     "notes lost": "needs the record of how it was measured, which is missing",
@@ -26,17 +26,17 @@ class Finding(NamedTuple):
     verdict: str
     reason: str
     value: Field = Field("")
-    gap: float = math.nan  # from the paper's figure
+    gap: float = math.nan  # This is the relative difference from the paper's figure.
     rows: tuple[Row, ...] = ()
 
 
 def _objection(outcome: Outcome) -> str:
-    """Why this outcome can test no claim, if it cannot."""
+    """Say why this outcome can test no claim, or return an empty string if it can."""
     return next((OBJECTIONS[name] for name in outcome.remarks if name in OBJECTIONS), "")
 
 
 def _objection_to_time(outcome: Outcome) -> str:
-    """A time must also be undisturbed and, on a CPU, from all the cores."""
+    """Say why this time can test no claim. It must also be undisturbed, and use all the cores."""
     if objection := _objection(outcome):
         return objection
     if "disturbed" in outcome.remarks:
@@ -74,7 +74,7 @@ def _no_speedup(latest: Latest, system: System, tried: list[Outcome], part: str)
 
 
 def product_speedup(latest: Latest, system: System, precision: str) -> Finding:
-    """It is taken at the largest size that both devices ran."""
+    """Judge the GPU's speedup on matrix products, at the largest size that both devices ran."""
     queries = [("paper.Gemm", {"device": on, "precision": precision}) for on in ("cpu", "gpu")]
     cpu, gpu = (
         {point.params["n"]: point for point in curve} for curve in latest.together(system, *queries)
@@ -114,7 +114,7 @@ def _error(runs: list[Outcome], network: str, moment: str) -> Finding:
 
 
 def _findings(latest: Latest, system: System) -> Iterator[tuple[str, Field, Finding]]:
-    """Each claim, the paper's figure, and what this system found."""
+    """Yield each claim, with the paper's figure and what this system found."""
     for precision in ("float32", "float64"):
         figure = Field(f"about {GEMM_SPEEDUP}×", GEMM_SPEEDUP)
         finding = product_speedup(latest, system, precision)
@@ -134,12 +134,12 @@ def _findings(latest: Latest, system: System) -> Iterator[tuple[str, Field, Find
 
 
 def _tally(verdicts: list[set[str]]) -> str:
-    """`verdicts` has those that each claim got, on whichever machines."""
+    """Count the claims by verdict. `verdicts` has, for each claim, those of all the machines."""
     counts = dict.fromkeys(("holds", "differs", "mixed", "not tested", "not comparable"), 0)
     for own in verdicts:
         decided = own & {"holds", "differs"} or own
         counts[decided.pop() if len(decided) == 1 else "mixed"] += 1
-    verbs = {  # for one claim, and for several
+    verbs = {  # Each has a singular and a plural form.
         "holds": ("holds", "hold"),
         "differs": ("differs", "differ"),
         "mixed": ("holds on some machines only", "hold on some machines only"),
@@ -151,7 +151,7 @@ def _tally(verdicts: list[set[str]]) -> str:
 
 
 def claims(latest: Latest) -> Section:
-    """There is a row for each measurement of a claim, or one for a claim that has none."""
+    """Make a row for each measurement of a claim, or one row for a claim that has none."""
     by_claim: dict[str, list[TableRow]] = {}
     for system in latest.systems:
         for claim, figure, found in _findings(latest, system):

@@ -1,4 +1,4 @@
-"""Two selections of results, cell by cell."""
+"""Compare two selections of results, cell by cell."""
 
 import math
 from collections import Counter
@@ -22,9 +22,9 @@ TIE, NO_VERDICT = "a tie", "no verdict"
 
 
 def _told_apart(a: pd.DataFrame, b: pd.DataFrame) -> list[pd.DataFrame]:
-    """Each side without the values that the other has too, unless that is all it has.
+    """Remove from each side the values that the other has too, unless it would have none left.
 
-    Two clones hold the same recorded results beside their own, for example.
+    For example, two clones hold the same recorded results beside their own.
     """
     columns = ["machine", "setup", "commit", "cell", "series", "value"]
     in_a, in_b = (pd.MultiIndex.from_frame(side[columns]) for side in (a, b))
@@ -49,6 +49,7 @@ def _shown_by_system(side: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def _two_implementations(a: pd.DataFrame, b: pd.DataFrame) -> bool:
+    """Tell whether each side is one implementation in the contests, such as "jax" alone."""
     both = pd.concat([a, b])
     one_each = a["series"].nunique() == b["series"].nunique() == 1
     return bool(one_each and both["benchmark"].str.startswith("rivals.").all())
@@ -61,7 +62,7 @@ def _pairs(a: pd.DataFrame, b: pd.DataFrame, key: list[str]) -> list[tuple[Any, 
 
 
 def _likeness(pairs: list[tuple[Any, Any]]) -> tuple[Any, ...]:
-    """Of several machines or setups on a side, the one that is most like the other side wins."""
+    """Rank a pairing of two systems, so that the two that are most alike get compared."""
     a, b = pairs[0]
     threads = getattr(a, "blas_threads", None) == getattr(b, "blas_threads", None)
     same = (a.machine == b.machine, a.setup == b.setup)
@@ -69,7 +70,7 @@ def _likeness(pairs: list[tuple[Any, Any]]) -> tuple[Any, ...]:
 
 
 def _place(pair: tuple[Any, Any]) -> tuple[Any, ...]:
-    """The paper's cells come first, and a curve's sizes are together and in order."""
+    """Order the rows with the paper's cells first, and each curve's sizes together and rising."""
     a = pair[0]
     part = PARTS.index(a.part) if a.part in PARTS else len(PARTS)
     words = [value for value in a.params.values() if isinstance(value, str)]
@@ -98,10 +99,11 @@ def _row(a: Any, b: Any) -> dict[str, Any]:
 
 
 def compare(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
-    """A row for each cell and series that two selections from `load_results` share.
+    """Return a row for each cell and series that two selections from `load_results` share.
 
-    `ratio` is b's time over a's, and `verdict` says whether b is faster or slower.
-    docs/comparing.md has the other columns.
+    `ratio` is b's time over a's, and `verdict` says whether b is faster or slower. Where a side has
+    several commits, it gives the values that the report would show. docs/comparing.md describes the
+    other columns.
     """
     measured = [side[side["value"] > 0] for side in (a, b)]
     for name, side in zip(("first", "second"), measured, strict=True):
@@ -137,12 +139,12 @@ def tally(standings: list[str]) -> str:
 
 
 def times(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of a comparison that are times, and that can be compared."""
+    """Return the rows of a comparison that are in seconds and have no caveat."""
     return table[(table["unit"] == "seconds") & (table["caveat"] == "")]
 
 
 def geometric_mean(table: pd.DataFrame) -> float:
-    """The geometric mean of the ratios of its `times`, or NaN if it has none."""
+    """Return the geometric mean of the ratios of the table's `times`, or NaN if it has none."""
     return float(math.exp(np.log(times(table)["ratio"]).mean()))
 
 
@@ -159,7 +161,7 @@ def _machine_remark(table: pd.DataFrame) -> list[str]:
 
 
 def remarks(table: pd.DataFrame) -> list[str]:
-    """What a reader of this comparison must know, in sentences that call its sides A and B."""
+    """Return what a reader of this comparison must know, calling its sides A and B."""
     said = _machine_remark(table)
     first = table.iloc[0]
     one_system = (first.machine_a, first.setup_a) == (first.machine_b, first.setup_b)
@@ -172,11 +174,11 @@ def remarks(table: pd.DataFrame) -> list[str]:
         }
         said += [f"{flaw} among {side.upper()}'s." for flaw, rows in flaws.items() if rows.any()]
     if (table["data_a"].eq("stand-in") != table["data_b"].eq("stand-in")).any():
-        said.append("One side ran on the real data, and the other on stand-in images.")
+        said.append("One side ran on the real data, and the other on noise.")
     reasons = {
         "different versions": "the benchmark was changed between the two measurements",
         "one is an estimate": "one side is an estimate and the other a measurement",
-        "other yardsticks": "a phase over a fixed product compares only commits of one setup",
+        "other yardsticks": "paper.Relative can compare only commits of one machine and setup",
         "disturbed": "other work disturbed the machine",
     }
     for caveat, count in Counter(filter(None, table["caveat"])).items():

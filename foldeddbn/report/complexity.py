@@ -1,4 +1,4 @@
-"""Sections on how cost grows: with shape, threads, rows and ranks."""
+"""These sections show how the cost grows with the shape, the threads, the rows and the ranks."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -19,7 +19,7 @@ LEAST_SHAPES = 10
 
 
 def _timed(latest: Latest, *where: Any, **params: Any) -> list[Outcome]:
-    """The outcomes that have a time, and the notes that it takes to read it."""
+    """Return the outcomes that have both an overall time and the notes that explain it."""
     return [
         e for e in latest.all(*where, **params) if e.value("overall") > 0 and "flops" in e.notes
     ]
@@ -95,7 +95,7 @@ def cost_models(latest: Latest) -> Section:
 
 
 def _ends(runs: list[Outcome], axis: str) -> tuple[Outcome, Outcome]:
-    """The first system's runs with the least and the greatest value on this axis."""
+    """Return the first system's runs with the least and the greatest value on this axis."""
     own = sorted((r for r in runs if r.system is runs[0].system), key=lambda r: r.params[axis])
     return own[0], own[-1]
 
@@ -144,7 +144,7 @@ def streaming(latest: Latest) -> Section:
 
 
 def _speedup(job: Outcome) -> float:
-    """It is in rows a second, over one rank in the same job."""
+    """Return the job's rows a second, divided by those of one rank in the same job."""
     batches = job.params["ranks"] if job.params["mode"] == "weak" else 1
     return float(batches * job.notes["one_rank"] / job.value("overall"))
 

@@ -1,4 +1,4 @@
-"""The sentences that answer the reader's question: how does this machine compare with the paper?"""
+"""Write the sentences that say how a machine compares with the paper."""
 
 from ..data.published import FINE_TUNING_SPEEDUP, GEMM_SPEEDUP, HARDWARE, TABLES
 from . import claims, products, tables
@@ -7,7 +7,10 @@ from .wording import IN_A_SENTENCE, faster, listed, sentence
 
 
 def _on_speedups(system: System, findings: dict[str, claims.Finding], claimed: str) -> str:
-    """`findings` are by the words that say where each applies, such as "on MNIST"."""
+    """State the speedups and their verdicts.
+
+    `findings` has keys such as "on MNIST", which say where each applies.
+    """
     found = {where: finding for where, finding in findings.items() if finding.rows}
     if not found:
         return ""
@@ -29,7 +32,7 @@ def _on_one_device(latest: Latest, system: System) -> str:
         for line in tables.system_lines(latest, system, queries)[:2]:
             if line.overall > 0:
                 if "disturbed" in line.remarks:
-                    return "Other work disturbed these times, so they earn no comparison."
+                    return "Other work disturbed these times, so they allow no comparison."
                 device = system.device(line.platform.lower())
                 cpu, gpu = (
                     faster(device, f"the paper's {name}", table.rows[platform][-1] / line.overall)
@@ -41,7 +44,7 @@ def _on_one_device(latest: Latest, system: System) -> str:
 
 
 def conclusion(latest: Latest, system: System) -> str:
-    """It is drawn from the tables or, without them, from Figure 4."""
+    """Draw the conclusion from Tables III and IV or, if they are empty, from Figure 4."""
     epochs = {f"on {IN_A_SENTENCE[n]}": claims.epoch_speedup(latest, system, n) for n in TABLES}
     sweeps = {f"in {p}": claims.product_speedup(latest, system, p) for p in ("float32", "float64")}
     found = (

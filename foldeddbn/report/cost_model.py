@@ -1,4 +1,4 @@
-"""What an epoch should cost, from operation counts and the measured GEMM rate."""
+"""Predict an epoch's time from counts of its work and the measured GEMM rate."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from .latest import Outcome
 
 
 def _terms(sizes: Sequence[int], batch: float, rows: float, update: str) -> Array:
-    """Arithmetic, weights fetched, activations written, and calls made."""
+    """Count an epoch's arithmetic, the weights fetched, the activations written and the steps."""
     steps = rows / batch
     arithmetic = operations(sizes, update)["overall"] * rows
     return np.array([arithmetic, weight_count(sizes) * steps, sum(sizes) * rows, steps])
@@ -24,11 +24,17 @@ def _terms_in_seconds(epoch: Outcome) -> Array:
 
 
 class CostModel:
-    """Seconds are `costs @ terms / rate`: each cost is in floating-point operations' worth."""
+    """The model predicts an epoch's seconds as `costs @ terms / rate`.
+
+    Each cost is the number of floating-point operations that take as long as one unit of its term.
+    """
 
     def __init__(self, sweep: list[Outcome], others: list[Outcome]) -> None:
-        """Every other shape of the sweep is fitted, by least squares of the relative error and
-        with no negative cost. The remaining shapes and the `others` test the fit."""
+        """Fit the costs to every other shape of the sweep, as on a chessboard.
+
+        The fit minimises the squares of the relative errors, and allows no negative cost. The
+        remaining shapes and the `others` are kept for testing it.
+        """
         widths = sorted({shape.params["width"] for shape in sweep})
         batches = sorted({shape.params["batch_size"] for shape in sweep})
         self.sweep = sweep

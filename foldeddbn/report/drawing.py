@@ -1,4 +1,4 @@
-"""One look for every figure, and the same bytes each time it is saved.
+"""Give every figure the same style, and the same bytes each time it is saved.
 
 A chart is as wide as a journal's column, which is also legible on a phone.
 """
@@ -21,9 +21,9 @@ from .section import Field
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#666666"
 COLOURS = (BLUE, RED, GREEN, "#A87400", "#B0568A", "#332288")  # None is too pale to stand alone.
 VERDICT_COLOURS = {"faster": BLUE, "slower": RED}
-MAX_SYSTEMS = len(COLOURS)  # in one figure. Tables have them all.
-COLUMN, PAGE = 3.48, 6.4  # inches
-LETTERS = 52  # that fit across a column
+MAX_SYSTEMS = len(COLOURS)  # A figure shows this many at most, and a table shows them all.
+COLUMN, PAGE = 3.48, 6.4  # These widths are in inches.
+LETTERS = 52  # This many letters fit across a column.
 STYLE = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -35,7 +35,7 @@ STYLE = {
     "grid.color": "#e3e3e3",
     "lines.markersize": 3.5,
     "lines.linewidth": 1.2,
-    "text.parse_math": False,  # a machine's name may hold a dollar sign
+    "text.parse_math": False,  # A machine's name may hold a dollar sign.
     "svg.hashsalt": "foldeddbn",
     "pdf.fonttype": 42,
 }
@@ -47,7 +47,7 @@ def styled() -> AbstractContextManager[None]:
 
 
 def colours_of(systems: Sequence[System]) -> dict[System, str]:
-    """A machine's name decides its colour. Where two want the same one, the older keeps it."""
+    """Colour each system by its machine's name. If two want one colour, the older keeps it."""
     by_age = sorted(systems, key=lambda system: (system.first_measured, system.setup))
     wanted = {system: zlib.crc32(system.machine.encode()) % len(COLOURS) for system in by_age}
     colours: dict[System, str] = {}
@@ -67,7 +67,7 @@ def new_figure(height: float, title: str = "", width: float = COLUMN) -> tuple[F
 
 
 def plain_log(axes: Any, which: str, base: int = 10) -> None:
-    """A logarithmic axis whose labels are plain numbers."""
+    """Make an axis logarithmic, with plain numbers as its labels."""
     getattr(axes, f"set_{which}scale")("log", base=base)
     axis = getattr(axes, f"{which}axis")
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
@@ -75,7 +75,7 @@ def plain_log(axes: Any, which: str, base: int = 10) -> None:
 
 
 def label_bars(axes: Any, labels: Sequence[str]) -> None:
-    """Above horizontal bars at 0, 1, ..., where a narrow chart has space for them."""
+    """Write labels above the horizontal bars at 0, 1, ..., where a narrow chart has room."""
     for place, label in enumerate(labels):
         where = {"transform": axes.get_yaxis_transform(), "va": "bottom", "in_layout": False}
         axes.text(0.01, place - 0.17, fill(label, LETTERS), **where)
@@ -84,7 +84,7 @@ def label_bars(axes: Any, labels: Sequence[str]) -> None:
 
 
 def rendered(figure: Figure, kind: str, dpi: int = 250) -> bytes:
-    if layout := figure.get_layout_engine():  # once for all kinds, as it is the slow part
+    if layout := figure.get_layout_engine():  # This is slow, so it is done once for all formats.
         layout.execute(figure)
         figure.set_layout_engine(None)
     buffer = io.BytesIO()
@@ -99,7 +99,7 @@ def ratio_chart(
 
     A bar that is neither faster nor slower is grey, and its verdict is written beside it.
     """
-    pitch = 0.42 if max(map(len, labels)) <= LETTERS else 0.54  # inches
+    pitch = 0.42 if max(map(len, labels)) <= LETTERS else 0.54  # A bar gets this many inches.
     figure, axes = new_figure(0.75 + pitch * len(labels), title)
     values = [float(ratio.data or 0) for ratio in ratios]
     highs = [

@@ -1,4 +1,4 @@
-"""The section on the CPU's fused engine, beside the library calls of Figure 4 and the tables."""
+"""This section sets the CPU's fused mode beside the library calls of Figure 4 and the tables."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Pair:
 
     @property
     def speed(self) -> Field:
-        """The fused engine's, over the library's."""
+        """Return the fused mode's speed over the library's."""
         return wording.ratio(self.library, self.fused) if self.library else Field("")
 
     @cached_property
@@ -32,7 +32,7 @@ class Pair:
 
 
 def _works(latest: Latest, system: System) -> Iterator[tuple[str, str, Query, Query]]:
-    """Each piece of work, its series, and its cells with library calls and with the engine."""
+    """Yield each piece of work's name, its series, and its plain and fused cells."""
     for benchmark, kind in (("paper.Epoch", "Epoch"), ("paper.Rbm", "Pre-training epoch")):
         for cell in (found.params for found in latest.measured(benchmark, system, launch="fused")):
             shown = [cell.get(axis) for axis in ("network", "precision", "update")]

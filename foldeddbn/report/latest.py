@@ -1,6 +1,6 @@
-"""What the report shows of a long history: one attempt at each thing, whole from one commit.
+"""Reduce a long history to what the report shows: one commit's values for each curve or cell.
 
-A system is one machine in one setup. Nothing here joins two systems.
+A system is one machine in one setup. Nothing here joins the values of two systems.
 """
 
 import math
@@ -18,13 +18,13 @@ from . import choosing, names, wording
 from .section import Field, TableRow
 from .wording import NAMES, Row, has_value
 
-Query = tuple[str, dict[str, Any]]  # a benchmark, and values on some of its axes
+Query = tuple[str, dict[str, Any]]  # A query has a benchmark, and values on some of its axes.
 
 
 @dataclass(eq=False)
 class System:
     name: str
-    label: str  # the name without what tells it from other systems
+    label: str  # This is the name without the words that tell it from other systems.
     machine: str
     setup: str
     own: bool  # It is False for the project's results.
@@ -41,14 +41,14 @@ class System:
 
     @property
     def named_in_a_sentence(self) -> str:
-        """Such as "the project's AMD EPYC (Zen 5) with 1 thread"."""
+        """Return a phrase such as "the project's AMD EPYC (Zen 5) with 1 thread"."""
         label = self.label if self.own else f"the project's {self.label}"
         traits = self.name[len(label) :].split(", ")[1:]
         joint = " and " if " with " in label else " with "
         return label + joint + wording.listed(traits) if traits else label
 
     def device(self, kind: str) -> str:
-        """Its "cpu" or its "gpu", as a sentence names that."""
+        """Name its "cpu" or its "gpu" for use in a sentence."""
         if self.leads:
             return f"your {NAMES[kind]}" if self.own else f"the project's {NAMES[kind]}"
         if "gpu" in self.facts:
@@ -56,7 +56,7 @@ class System:
         return self.in_a_sentence
 
     def row(self, fields: TableRow, rows: Sequence[Row] = ()) -> TableRow:
-        """A row of a table about `rows`. Only its CSV file has the last three columns."""
+        """Make a table's row about `rows`. Only the CSV file shows the last three columns."""
         commits = " ".join(sorted({row.commit[:8] for row in rows if row.status != "skipped"}))
         source = {"Commit": commits, "setup": self.setup, "label": self.name}
         remarks = ", ".join(wording.remarks(rows))
@@ -65,7 +65,7 @@ class System:
 
 @dataclass
 class Outcome:
-    """What was recorded for one cell: a row for each of its series."""
+    """An outcome is what was recorded for one cell, with a row for each of its series."""
 
     system: System
     benchmark: str
@@ -86,7 +86,7 @@ class Outcome:
 
     @property
     def setting(self) -> str:
-        """The cell in words. A CPU's plain launches go without saying."""
+        """Describe the cell in words. The CPU's plain mode is the usual one, and is left out."""
         on_cpu = self.params.get("device") == "cpu"
         return ", ".join(
             f"{axis} = {value}" if isinstance(value, int) else NAMES.get(value, str(value))
@@ -134,13 +134,19 @@ def _matches(query: Query, row: Row) -> bool:
 
 
 class Latest:
+    """This holds the outcomes that the report shows, for each system in a frame of results."""
+
     def __init__(self, frame: pd.DataFrame, first: Sequence[str | None] = ()) -> None:
-        """The machines `first` lead. The user's systems come before the project's, the last
-        measured first, and the project's are in the order of how much they measured."""
+        """Choose the outcomes, and put the systems in order.
+
+        The machines in `first` lead. The user's systems follow, with the last measured first. The
+        project's come last, in the order of how much they measured.
+        """
         self.benchmarks = sorted(frame["benchmark"].unique())
-        self._history: dict[System, dict[str, list[Row]]] = {}  # by cell
+        self._history: dict[System, dict[str, list[Row]]] = {}  # The inner key is a cell.
         self._shown: dict[tuple[System, str], list[Outcome]] = defaultdict(list)
-        self.passed_over: list[Outcome] = []  # newer than what is shown, but partial or flawed
+        # These are newer than the outcomes that are shown, but partial or flawed.
+        self.passed_over: list[Outcome] = []
         groups = frame.groupby(names.names(frame))
         self.systems = [self._add(str(name), rows) for name, rows in groups]
         place = {machine: i for i, machine in enumerate(dict.fromkeys(first))}
@@ -193,12 +199,12 @@ class Latest:
         return [outcome for name in self.benchmarks for outcome in self.all(name, system)]
 
     def one(self, benchmark: str, system: System, **params: Any) -> Outcome:
-        """The outcome is empty if there is none."""
+        """Return the first outcome that matches, or an empty one if none does."""
         found = self.all(benchmark, system, **params)
         return found[0] if found else Outcome(system, benchmark, params)
 
     def together(self, system: System, *queries: Query) -> list[list[Outcome]]:
-        """Each query's outcomes, all from one commit that measured something for each."""
+        """Return each query's outcomes, from one commit that measured something for them all."""
         cells = self._history[system].values()
         found = [[row for rows in cells if _matches(q, rows[0]) for row in rows] for q in queries]
         rows = list(chain(*found)) if all(found) else []
@@ -211,12 +217,18 @@ class Latest:
         return [_outcomes(system, (r for r in chosen if _matches(q, r))) for q in queries]
 
     def pair(self, system: System, *queries: Query) -> list[Outcome]:
-        """`together` for queries that each name one cell. Without such a commit, all are empty."""
+        """Return one outcome for each query, from one commit.
+
+        If no commit measured them all, every outcome is empty.
+        """
         found = zip(queries, self.together(system, *queries), strict=True)
         return [outcomes[0] if outcomes else Outcome(system, *query) for query, outcomes in found]
 
     def epoch_queries(self, system: System, network: str, precision: str) -> list[Query]:
-        """The CPU's and the GPU's row of a table. Plain launches stand in for a missing graph."""
+        """Return the queries for a table's CPU row and GPU row.
+
+        If the GPU has no time with graphs, its time with plain launches is used.
+        """
         cpu, graph = (
             epoch_as_in_paper(network, device) | {"precision": precision}
             for device in ("cpu", "gpu")

@@ -1,4 +1,4 @@
-"""Sections on what training achieves."""
+"""These sections show the errors that training reaches."""
 
 import base64
 import math
@@ -31,7 +31,7 @@ PAPERS_RECIPE = paper.recipe(MNIST.batch_size)  # The faces differ only in the b
 
 
 def error_of(run: Outcome, series: str) -> float:
-    """The first seed's error, because only its network goes on to be fine-tuned."""
+    """Return the first seed's error, because only its network goes on to be fine-tuned."""
     seeds = run.rows[series].samples if run.value(series) > 0 else None
     return float(seeds[0]) if seeds else run.value(series)
 
@@ -52,7 +52,10 @@ def _curves(network: str, runs: list[Outcome]) -> Figure:
 
 
 def _reconstructions(network: str, run: Outcome) -> Figure | None:
-    """Results hold no originals, so there is a picture only where the data set is at hand."""
+    """Draw images above their reconstructions, if the data set is at hand.
+
+    A result holds only the reconstructions, and not the originals.
+    """
     try:
         originals = paper.examples(paper.load(network, "test"))
     except UserError:

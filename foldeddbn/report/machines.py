@@ -1,4 +1,4 @@
-"""What did not run, what may have spoiled a value, and where each result is filed."""
+"""Say what did not run, what may have spoiled a value, and where each result is filed."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -8,9 +8,10 @@ from .latest import Latest, Outcome, System
 from .section import Section, TableRow
 from .wording import counted, why_failed
 
-NO_CARD = ("no NVIDIA GPU", "This host has 0 GPUs")  # words in the reason for such a skip
+# A cell that was skipped for lack of a GPU has one of these phrases in its reason.
+NO_CARD = ("no NVIDIA GPU", "This host has 0 GPUs")
 NO_GPU_HERE = "No NVIDIA GPU was found, so there are no speedups."
-LOADED = {  # the facts that are shown, and their labels
+LOADED = {  # The page shows these facts, under these labels.
     "blas": "matrix library", "blas_version": "version", "blas_kernel": "kernel",
     "threads": "threads", "usable_cores": "usable cores", "python": "Python", "numpy": "NumPy",
     "scipy": "SciPy", "numba": "Numba", "numba_settings": "with", "gpu_driver": "GPU driver",
@@ -19,7 +20,7 @@ LOADED = {  # the facts that are shown, and their labels
 
 
 class NoGpu(NamedTuple):
-    reason: str  # for a verdict
+    reason: str  # This is the short form, which stands beside a verdict.
     sentence: str
 
 
@@ -28,7 +29,7 @@ def _is_for_no_card(reason: object) -> bool:
 
 
 def why_no_gpu(latest: Latest, system: System) -> NoGpu | None:
-    """It is None if the system has a card that nothing was wrong with."""
+    """Say why the system has no GPU times, or return None if it has a usable GPU."""
     tried = [outcome for outcome in latest.of(system) if outcome.params.get("device") == "gpu"]
     if any(outcome.measured or outcome.failed for outcome in tried):
         return None
@@ -43,7 +44,7 @@ def why_no_gpu(latest: Latest, system: System) -> NoGpu | None:
 
 
 def _what(outcomes: list[Outcome]) -> str:
-    """Such as "Table III on the CPU", or "Encoding (CPU, float32)"."""
+    """Name some outcomes, as in "Table III on the CPU" or "Encoding (CPU, float32)"."""
     parts = [part_of_paper(outcome.benchmark, outcome.params) for outcome in outcomes]
     titles = "; ".join(
         dict.fromkeys(PARTS.get(part, o.title) for part, o in zip(parts, outcomes, strict=True))
@@ -56,7 +57,7 @@ def _what(outcomes: list[Outcome]) -> str:
 
 
 def warnings(latest: Latest, system: System) -> list[str]:
-    """Sentences on whatever a reader should know before trusting this system's numbers."""
+    """Return sentences on what a reader should know before trusting this system's numbers."""
     passed_over = [outcome for outcome in latest.passed_over if outcome.system is system]
     failures = defaultdict(list)
     said = defaultdict(list)

@@ -1,4 +1,4 @@
-"""A system is one machine in one setup. Its name is its label, and what tells it from the rest."""
+"""Name each system, which is one machine in one setup, by its label and what sets it apart."""
 
 import re
 from collections import defaultdict
@@ -9,16 +9,19 @@ import pandas as pd
 
 from .wording import counted
 
-SYSTEM = ["machine", "setup", "own"]  # the columns of `load_results` that identify one
+SYSTEM = ["machine", "setup", "own"]  # These columns of `load_results` identify a system.
 LIBRARIES = {"openblas": "OpenBLAS", "mkl": "MKL", "blis": "BLIS"}
 Facts = dict[str, Any]
 
 
 def facts_of(rows: pd.DataFrame) -> Facts:
-    """What one system has, and what it loaded. Its setup's name gives the threads, because some
-    benchmarks set their own."""
+    """Collect the facts about one system's hardware and the software that it loaded.
+
+    The number of threads comes from the setup's name, because some benchmarks set their own.
+    """
     facts = dict(rows["hardware"].iloc[-1])
-    facts["has_card"] = facts.pop("gpu", "none") != "none"  # "gpu" returns if the card was used.
+    # A note puts "gpu" back among the facts if the card was used.
+    facts["has_card"] = facts.pop("gpu", "none") != "none"
     # Where notes disagree, the paper's cells and then the newest have the last word.
     notes = rows[["notes", "date"]].assign(in_paper=rows["part"] != "")
     for note in notes.sort_values(["in_paper", "date"])["notes"]:
@@ -29,13 +32,13 @@ def facts_of(rows: pd.DataFrame) -> Facts:
 
 
 def library(facts: Facts) -> str:
-    """The CPU's matrix library, such as "OpenBLAS 0.3.30"."""
+    """Name the CPU's matrix library, as in "OpenBLAS 0.3.30"."""
     name = LIBRARIES.get(facts.get("blas", ""), facts.get("blas"))
     return " ".join(filter(None, (name, facts.get("blas_version"))))
 
 
 def _traits(facts: Facts) -> list[str]:
-    """What may tell two systems apart, the most telling first."""
+    """List the traits that may tell two systems apart, with the most telling first."""
 
     def given(key: str, wording: str) -> str:
         return wording.format(facts[key]) if facts.get(key) else ""
@@ -55,13 +58,15 @@ def _traits(facts: Facts) -> list[str]:
         given("gpu_driver", "driver {}"),
         given("ram", "{}"),
         given("os", "{}"),
-        matrix[1] if matrix else "",  # asv's name for the entries of its matrix
+        matrix[1] if matrix else "",  # This is asv's name for an entry of its matrix.
     ]
 
 
 def _told_apart(names: Sequence[str], traits: Sequence[list[str]]) -> list[str]:
-    """Each of several equal names gains the first trait in which they differ, until none is left.
-    Those that are still equal are numbered."""
+    """Add to equal names the traits in which they differ, until no two names are equal.
+
+    Names that no trait tells apart are numbered.
+    """
     named = list(names)
     for place in range(len(traits[0]) + 1):
         alike = defaultdict(list)
@@ -79,7 +84,7 @@ def _told_apart(names: Sequence[str], traits: Sequence[list[str]]) -> list[str]:
 
 
 def names(frame: pd.DataFrame) -> pd.Series:
-    """The name of each row's system, such as "AMD EPYC (Zen 5), 1 thread"."""
+    """Return the name of each row's system, such as "AMD EPYC (Zen 5), 1 thread"."""
     systems = [rows for _, rows in frame.groupby(SYSTEM)]
     if not systems:
         return frame["label"]

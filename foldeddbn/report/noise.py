@@ -1,7 +1,9 @@
-"""How far two values can differ when nothing has changed. docs/comparing.md has the method.
+"""Judge whether two values differ by more than chance. docs/comparing.md has the method.
 
 The samples of one run are close together in time, and so agree better than two runs do. The
 margins below are factors, which were chosen from repeated runs of unchanged code.
+
+A yardstick is fixed work that was timed in the same run, and so shows the machine's own speed.
 """
 
 import math
@@ -11,18 +13,18 @@ from typing import Any
 
 import pandas as pd
 
-IN_TURN = 1.10  # for work that took turns in one process, and so met the same machine
-CORRECTED = 1.17  # for times that are corrected by yardsticks taken between their own samples
-APART = 1.25  # for any other times, and for memory
-ESTIMATED = 1.5  # for two quick runs
-FICKLE = 2.0  # for what depends on where its threads happen to run, as short products do
+IN_TURN = 1.10  # The two took turns in one process, and so met the same machine.
+CORRECTED = 1.17  # Both times are corrected by yardsticks taken between their own samples.
+APART = 1.25  # This applies to any other times, and to memory.
+ESTIMATED = 1.5  # Both times come from quick runs.
+FICKLE = 2.0  # The time depends on where its threads happen to run, as a short product's does.
 SHORT_SECONDS = 0.001
 BY_UNIT = {"yardsticks": IN_TURN, "error": 1.10, "bytes": APART}
 NO_DIFFERENCE = "no clear difference"
-LIBRARY = "paper.Gemm"  # it times the BLAS library, which is the same for all commits of a setup
+LIBRARY = "paper.Gemm"  # It times the BLAS library, which all commits of a setup share.
 
-Reading = Any  # a row of `readings`, as a named tuple
-Yardsticks = Mapping[str, float]  # each is proportional to the time of some fixed work
+Reading = Any  # A reading is a row of `readings`, as a named tuple.
+Yardsticks = Mapping[str, float]  # Each is proportional to the time of some fixed work.
 
 
 def _own_yardsticks(row: Reading) -> Yardsticks:
@@ -34,15 +36,16 @@ def _own_yardsticks(row: Reading) -> Yardsticks:
 
 
 def _sampling_error(row: Reading) -> float:
-    """How far the logarithm of the median may be off, judging by this run's samples alone."""
+    """Estimate the error of the median's logarithm from this run's samples alone."""
     if isinstance(row.samples, list) and len(row.samples) > 1 and min(row.samples) > 0:
         lower, _, upper = quantiles(row.samples, method="inclusive")
-        return 1.58 * math.log(upper / lower) / math.sqrt(len(row.samples))  # a box plot's notch
+        # This is the half-width of a box plot's notch.
+        return 1.58 * math.log(upper / lower) / math.sqrt(len(row.samples))
     return math.log(row.high / row.low) / 2 if 0 < row.low <= row.high < math.inf else 0.0
 
 
 def readings(frame: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `load_results` that have a value, with what `interval` needs to know of each.
+    """Return the rows that have a value, with the columns that `interval` needs added.
 
     A cell that took no yardstick of its own borrows those of its run on the same device.
     The sizes of a product took turns, so they are each other's yardsticks.
@@ -68,12 +71,12 @@ def _one_setup(a: Reading, b: Reading) -> bool:
 
 
 def took_turns(a: Reading, b: Reading) -> bool:
-    """Whether they are two series of one measurement, which leaves one note."""
+    """Tell whether they are two series of one measurement, which gives both the same note."""
     return bool(a.series != b.series and a.cell == b.cell and a.notes and a.notes == b.notes)
 
 
 def machine_ratio(a: Reading, b: Reading) -> float:
-    """The time that fixed work took beside `b`, over its time beside `a`.
+    """Return the time that fixed work took beside `b`, over its time beside `a`.
 
     It is NaN between machines or setups, where that difference is what is being compared.
     """
@@ -84,10 +87,10 @@ def machine_ratio(a: Reading, b: Reading) -> float:
 
 
 def caveat(a: Reading, b: Reading) -> str:
-    """Why the two values say nothing of which side is faster, if they do not."""
+    """Say why the two values cannot be compared, or return an empty string if they can."""
     if (a.benchmark, a.series) == (b.benchmark, b.series):
         same_version = a.version == b.version
-    else:  # each implementation has a version of its own
+    else:  # Each implementation or benchmark has a version of its own.
         same_version = took_turns(a, b) or not (a.superseded or b.superseded)
     if not same_version:
         return "different versions"
@@ -111,7 +114,7 @@ def _margin(a: Reading, b: Reading, corrected: bool) -> float:
 
 
 def interval(a: Reading, b: Reading) -> tuple[float, float]:
-    """Where the ratio of `b` to `a` may lie in truth.
+    """Return the range in which the true ratio of `b` to `a` may lie.
 
     It spans the margin around the ratio as corrected for the machine's speed, and also the
     sampling error around the ratio as measured. So a yardstick alone never makes a difference.

@@ -1,4 +1,4 @@
-"""The section that compares the page's first system with each other one, the project's too."""
+"""This section compares the page's first system with each other one, the project's too."""
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from .noise import NO_DIFFERENCE
 from .section import Field, Section, TableRow
 from .wording import NAMES, duration, faster, sentence
 
-IN_THE_LEAD = 2  # systems
+IN_THE_LEAD = 2  # The section's opening sentences cover this many other systems.
 
 
 def _shown(frame: pd.DataFrame, latest: Latest, system: System) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def _shown(frame: pd.DataFrame, latest: Latest, system: System) -> pd.DataFrame:
 
 
 def _headlines(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
-    """Each table's whole epoch, and each curve of Figure 4 at the largest size that both have."""
+    """Compare each table's whole epoch, and each curve of Figure 4 at its largest shared size."""
     try:
         table = comparison.compare(theirs, ours)
     except UserError:  # They have nothing in common.
@@ -77,5 +77,5 @@ def other_machines(frame: pd.DataFrame, latest: Latest) -> Section:
             axis = f"Speed of {first.in_a_sentence} over that one's"
             chart = ratio_chart(labels, ratios, verdicts, title, axis)
             section.figures[f"machines-{len(sentences)}"] = chart
-    section.lead = " ".join(sentences[:IN_THE_LEAD]) or "None of the shared times earns a verdict."
+    section.lead = " ".join(sentences[:IN_THE_LEAD]) or "None of the shared times gets a verdict."
     return section

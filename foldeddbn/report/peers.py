@@ -1,4 +1,4 @@
-"""Sections on the peers: other libraries that do the same work."""
+"""These sections show the peers, which are other libraries that do the same work."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ OURS = "foldeddbn"
 LIBRARIES = {"numpy": "NumPy", "torch": "PyTorch", "torch_compile": "torch.compile", "jax": "JAX"}
 TIMED = LIBRARIES | {"sklearn": "scikit-learn"}
 CONTESTS = ("EpochContest", "RecipeContest", "RbmContest", "GemmContest", "Race")
-# Results of release 0.1.0 do not note the batch size of these contests.
+# These are for results whose note has no batch size, such as those of release 0.1.0.
 UNNOTED_BATCH_SIZES = {
     "rivals.RbmContest": Pretraining.batch_size,
     "rivals.RecipeContest": Recipe.batch_size,
@@ -88,7 +88,7 @@ def _contests(latest: Latest, system: System | None = None) -> list[Outcome]:
 
 
 def _comparisons(contest: Outcome) -> Iterator[Comparison]:
-    """The fastest library is compared, and so is each other peer, such as a user's own."""
+    """Compare foldeddbn with the fastest of the LIBRARIES, and with every other peer."""
     timed = [name for name in contest.rows if name != OURS and contest.value(name) > 0]
     fastest = sorted((name for name in timed if name in LIBRARIES), key=contest.value)[:1]
     if contest.value(OURS) > 0:

@@ -1,4 +1,4 @@
-"""Sections on where an epoch's time goes, and on the rest of the default run."""
+"""These sections show where an epoch's time goes, and the rest of the default run."""
 
 import math
 
@@ -14,7 +14,7 @@ from .latest import Latest, Outcome
 from .section import Field, Section, TableRow
 from .wording import IN_A_SENTENCE, MIB, NAMES, PHASES, duration, listed, plain, sentence
 
-OTHER_WORK = {  # benchmark: what it times, and in which series
+OTHER_WORK = {  # Each benchmark has a phrase for its work, and the series that times it.
     "paper.Rbm": ("an epoch of pre-training", "overall"),
     "paper.DefaultRecipe": ("a hundred steps of Adam", "overall"),
     "paper.Encode": ("encoding", "seconds"),
@@ -51,7 +51,7 @@ def _rate(outcome: Outcome, series: str) -> Field:
 
 
 def _paper_rates(network: str, device: str) -> TableRow:
-    """These are our counts of the operations, over the paper's times."""
+    """Compute the paper's rates, as our counts of the operations divided by its times."""
     experiment = EXPERIMENTS[network]
     counts = operations(experiment.sizes, "decoder")
     setting = f"{TABLES[network].title}, {device}, float64, {NAMES['decoder']}"

@@ -1,4 +1,4 @@
-"""Figure 4: the rate of square matrix products."""
+"""Figure 4 shows the rate of square matrix products."""
 
 import math
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Curve(NamedTuple):
     device: str
     precision: str
     hardware: str
-    rows: list[Row]  # by size
+    rows: list[Row]  # They are in order of size.
 
     @property
     def kind(self) -> str:
@@ -61,7 +61,7 @@ def curves(latest: Latest) -> Iterator[Curve]:
 
 
 def best_rates(own: list[Curve]) -> str:
-    """Such as "409 GFLOPS in float32 and 172 in float64"."""
+    """State each curve's best rate, as in "409 GFLOPS in float32 and 172 in float64"."""
     rates = [
         f"{gflops(curve.best).text} in {NAMES.get(curve.precision, curve.precision)}"
         for curve in own
@@ -90,7 +90,7 @@ def _name(system: System, own: list[Curve]) -> str:
 
 
 def _draw(axes: Any, curve: Curve, colour: str) -> dict[str, Any]:
-    """Returns the legend's entries for whatever it drew besides the line."""
+    """Draw a curve, and return the legend's entries for what was drawn besides its line."""
     n = np.array([row.n for row in curve.rows])
     rate, low, high = np.transpose([(f.data, *f.spread) for f in map(gflops, curve.rows)])
     axes.plot(n, rate, label=f"{curve.system.name}: {curve.kind}", **_style(curve, colour))
@@ -102,7 +102,7 @@ def _draw(axes: Any, curve: Curve, colour: str) -> dict[str, Any]:
 
 
 def chart(latest: Latest, column: bool = False) -> Figure:
-    """All curves share one pair of axes, and the colour tells the systems apart."""
+    """Draw all the curves on one pair of axes, with a colour for each system."""
     drawn = _drawn(latest)
     colours = colours_of(list(drawn))
     names = [fill(_name(system, own), 50 if column else 100) for system, own in drawn.items()]
@@ -151,7 +151,7 @@ def _points(latest: Latest) -> pd.DataFrame:
 
 
 def _against(curve: Curve, first: Curve) -> Field:
-    """Its speed over that of `first`, at the largest size that both have."""
+    """Return the curve's speed over that of `first`, at the largest size that both have."""
     theirs = {row.n: row for row in first.rows}
     shared = [row for row in curve.rows if row.n in theirs]
     if curve is first or not shared:
@@ -187,7 +187,7 @@ def products(latest: Latest) -> Section:
         "floating-point operations a second. The paper's points are not known, so it has no curve."
     )
     if len(rows) > len(first):
-        text += " Ratio is the speed over that of the first row of the same kind, at one size."
+        text += " The ratio is the speed over that of the first row of the same kind, at one size."
     if len({curve.system for curve in curves(latest)}) > MAX_SYSTEMS:
         text += f" The figure shows the first {MAX_SYSTEMS} machines and setups."
     files = {"figure4.csv": as_csv(_points(latest))}

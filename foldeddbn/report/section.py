@@ -1,4 +1,4 @@
-"""A part of the report's page, and the fields of its table."""
+"""These classes hold a section of the report's page, and the fields of its table."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 
 @dataclass(frozen=True)
 class Field:
-    """One field of a table. Readers get its `text` and `note`, and a CSV file gets its `data`."""
+    """A field is one entry of a table. Readers get its `text` and `note`, and CSV its `data`."""
 
     text: str
     data: float | str | None = None
     note: str = ""
-    unit: str = ""  # that of `data`, where the column's heading gives none
+    unit: str = ""  # This is the unit of `data`, if the column's heading gives none.
     spread: tuple[float, float] = (math.nan, math.nan)
     samples: float = math.nan
     noisy: bool = False
@@ -23,7 +23,7 @@ class Field:
         return isinstance(self.data, float | int)
 
 
-TableRow = dict[str, Field | str]  # by column
+TableRow = dict[str, Field | str]  # The keys are the columns' headings.
 
 
 def as_field(value: Field | str) -> Field:
@@ -32,11 +32,11 @@ def as_field(value: Field | str) -> Field:
 
 @dataclass
 class Section:
-    name: str  # of its place on the page, and of its files
+    name: str  # This names its anchor on the page, and its files.
     title: str
-    lead: str  # a sentence that states the result
-    text: str  # how to read it
+    lead: str  # This sentence states the result.
+    text: str  # This says how to read the section.
     rows: list[TableRow]
-    figures: dict[str, Figure] = field(default_factory=dict)  # by file name
-    files: dict[str, bytes] = field(default_factory=dict)  # its own, in place of a plain CSV
-    on_site: dict[str, str] = field(default_factory=dict)  # links into asv's site, by label
+    figures: dict[str, Figure] = field(default_factory=dict)  # The keys are the files' stems.
+    files: dict[str, bytes] = field(default_factory=dict)  # These replace the plain CSV file.
+    on_site: dict[str, str] = field(default_factory=dict)  # These link to asv's site, by label.

@@ -1,4 +1,4 @@
-"""What ran, and on what: the paper's Tables I and II, and a paragraph for a methods section."""
+"""Say what ran and on what, in the paper's Tables I and II and in a paragraph of methods."""
 
 import math
 from itertools import groupby
@@ -15,14 +15,14 @@ from .wording import IN_A_SENTENCE, counted, listed, sentence
 
 
 def _epochs(latest: Latest, systems: list[System], network: str) -> list[Outcome]:
-    """The measured rows of this network's table."""
+    """Return the measured rows of this network's table."""
     queries = [(s, q) for s in systems for q in latest.epoch_queries(s, network, "float64")]
     found = [latest.one(benchmark, system, **cell) for system, (benchmark, cell) in queries]
     return [outcome for outcome in found if outcome.measured]
 
 
 def _settings(network: str, notes: dict[str, Any]) -> dict[str, str]:
-    """What the run noted, or else what that benchmark has always used."""
+    """Return the settings that the run noted, with the paper's for any that it did not."""
     usual = paper.EXPERIMENTS[network]
     sizes = notes.get("sizes", usual.sizes)
     side = math.isqrt(sizes[0])
@@ -83,12 +83,12 @@ def table1(latest: Latest) -> Section:
 
 
 def _version(number: int, major: int, minor: int) -> str:
-    """CUDA's libraries give their versions as one number, with these place values."""
+    """Decode a CUDA library's version, which is one number with these place values."""
     return f"{number // major}.{number % major // minor}"
 
 
 def platforms(system: System) -> dict[str, tuple[str, str, str, str]]:
-    """The model, memory, software and matrix library of its CPU, and of its GPU if that ran."""
+    """Return the model, memory, software and library of the CPU, and of the GPU if it ran."""
     facts = system.facts
     cores = [counted(int(facts["num_cpu"]), "core")] if "num_cpu" in facts else []
     threads = [counted(facts["threads"], "thread")] if "threads" in facts else []
@@ -190,7 +190,7 @@ def _paragraph(latest: Latest, system: System) -> str:
 
 
 def methods(latest: Latest) -> Section:
-    """Each system gets a paragraph in the file, and the page shows the first."""
+    """Write a paragraph for each system in `methods.md`, and show the first on the page."""
     paragraphs = list(filter(None, (_paragraph(latest, system) for system in latest.systems)))
     lead = "This paragraph is filled in from the run, for the methods section of a paper."
     if not paragraphs:

@@ -1,4 +1,4 @@
-"""Tables III and IV, with the paper's rows and then each system's, and users' tables like them."""
+"""Make Tables III and IV, with the paper's rows first, and like tables for users' networks."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ READING = (
     "In foldeddbn's WU, each matrix gets the gradient of its use in the decoder alone, which is "
     "how we read the algorithm of Chen et al."
 )
-SPEEDUP = "Speedup is the CPU's time over the GPU's."
+SPEEDUP = "The speedup is the CPU's time over the GPU's."
 HEADINGS = [f"{name} (s)" for name in PHASES.values()]
 CSV_COLUMNS = (
     "source", "platform", *PHASES.values(), "status", "data", "commit", "launch", "setup", "unit",
@@ -32,12 +32,12 @@ CSV_COLUMNS = (
 @dataclass
 class Line:
     system: System | None  # The paper's lines have none.
-    platform: str  # "CPU", "GPU" or "Speedup"
+    platform: str  # It is "CPU", "GPU" or "Speedup".
     precision: str
-    fields: list[Field]  # one for each of the PHASES
+    fields: list[Field]  # There is one for each of the PHASES.
     hardware: str
-    rows: list[Row] = field(default_factory=list)  # what it was made from
-    apart: bool = False  # whether a speedup is from another commit than a device's line
+    rows: list[Row] = field(default_factory=list)  # The line was made from these results.
+    apart: bool = False  # A speedup is apart if its commit is not that of both devices' lines.
 
     @property
     def source(self) -> str:
@@ -89,7 +89,7 @@ class Line:
 
 
 def system_lines(latest: Latest, system: System, queries: list[Query]) -> list[Line]:
-    """The lines for the CPU, the GPU and the speedup, which is from a commit that has both."""
+    """Return the lines for the CPU, the GPU and the speedup, whose times share a commit."""
     precision = queries[0][1]["precision"]
     found = []
     for platform, (benchmark, params) in zip(("CPU", "GPU"), queries, strict=True):
@@ -129,7 +129,7 @@ def lines(latest: Latest, network: str, precision: str = "float64") -> list[Line
 
 
 def network_lines(latest: Latest, benchmark: str) -> list[Line]:
-    """Those of a user's own network."""
+    """Return the lines for a user's own network."""
     found = []
     for system in dict.fromkeys(outcome.system for outcome in latest.all(benchmark)):
         for precision in ("float64", "float32"):
@@ -162,7 +162,7 @@ def _latex(name: str, caption: str, table: list[Line], legend: str) -> bytes:
 
 
 def _result(table: list[Line], network: str | None) -> str:
-    """A sentence on the first system that has a time. `network` names the paper's table."""
+    """Write a sentence on the first system that has a time. `network` names the paper's table."""
     timed = [line for line in table if line.system and line.overall > 0]
     if not (timed and (system := timed[0].system)):
         return "The measurement failed, so there is no time."
@@ -188,7 +188,7 @@ def _result(table: list[Line], network: str | None) -> str:
 
 
 def _section(name: str, title: str, work: str, table: list[Line], network: str | None) -> Section:
-    """Its CSV file has every line. Readers get those that have a value or a failure."""
+    """Make a table's section. Only its CSV file has the lines for cells that were skipped."""
     shown = [line for line in table if line.status != "skipped"]
     if not any(line.system for line in shown):
         return Section(name, title, "", "", [])
@@ -222,7 +222,7 @@ def paper_table(latest: Latest, network: str, precision: str = "float64") -> Sec
 
 
 def network_title(latest: Latest, benchmark: str) -> tuple[str, str]:
-    """The title of a user's own network, and a sentence on what an epoch of it is."""
+    """Return the title of a user's own network, and a sentence that describes its epoch."""
     for outcome in latest.measured(benchmark):
         if "sizes" in outcome.notes:
             epoch = "An epoch is {rows:,} rows in batches of {batch_size}.".format(**outcome.notes)

@@ -1,4 +1,4 @@
-"""Writes text files, each with the escapes that keep users' text as text."""
+"""Write HTML, Markdown, LaTeX and CSV, each with the escapes that keep users' text as text."""
 
 import base64
 import math
@@ -18,7 +18,7 @@ MARKDOWN |= {char: "\\" + char for char in "\\`*_[]|~$"}
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
 LATEX |= {char: "\\" + char for char in "&%$#_{}"} | {"±": r"$\pm$", "×": r"$\times$"}
-ASCII = str.maketrans({"×": "x", "–": "-", "±": "+/-", "µ": "u"})  # for our own signs in a CSV
+ASCII = str.maketrans({"×": "x", "–": "-", "±": "+/-", "µ": "u"})  # CSV files get these.
 MEDIA = {".svg": "image/svg+xml", ".png": "image/png", ".pdf": "application/pdf"}
 FOR_CSV_ONLY = ("Commit", "setup", "label")
 
@@ -38,7 +38,7 @@ def _address(content: bytes, name: str) -> str:
 
 
 def for_reading(rows: list[TableRow]) -> list[dict[str, Field]]:
-    """The rows without the columns that are empty, or that are for scripts."""
+    """Return the rows without the columns that are empty, or that only scripts need."""
     found = dict.fromkeys(column for row in rows for column in row if column not in FOR_CSV_ONLY)
     columns = sorted(found, key=lambda column: column == "Remarks")
     fields = [{column: as_field(row.get(column, "")) for column in columns} for row in rows]
@@ -68,7 +68,7 @@ def as_csv(frame: pd.DataFrame) -> bytes:
 
 
 def _csv_fields(column: str, value: Field | str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The value under its heading, and what follows all of the table's own columns."""
+    """Return a field's value under its heading, and the extra columns that go at the end."""
     field = as_field(value)
     data = field.data
     if isinstance(data, str) and column not in ("Machine", "Source", "label"):
@@ -84,7 +84,7 @@ def _csv_fields(column: str, value: Field | str) -> tuple[dict[str, Any], dict[s
 
 
 def rows_as_csv(rows: list[TableRow]) -> bytes:
-    """A table of the page. Spreads and notes get their own columns, so numbers stay numbers."""
+    """Write a table as CSV. Spreads and notes get their own columns, so numbers stay numbers."""
     values, extras = [], []
     for row in rows:
         own: dict[str, Any] = {}

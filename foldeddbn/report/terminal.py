@@ -1,4 +1,4 @@
-"""The report for a terminal: one system's answer, on one screen of 80 columns and 24 lines."""
+"""Summarise one system's results for a terminal of 80 columns and 24 lines."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +23,7 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
 
 
 def describe(label: str, facts: names.Facts) -> str:
-    """Such as "AMD EPYC (Zen 5), 2 cores, OpenBLAS 0.3.30"."""
+    """Describe a system, as in "AMD EPYC (Zen 5), 2 cores, OpenBLAS 0.3.30"."""
     cores, threads = int(facts.get("num_cpu", 0)), facts.get("threads")
     words = [label, counted(cores, "core") if cores else ""]
     words += [counted(threads, "thread") if threads and threads != cores else ""]
@@ -31,7 +31,7 @@ def describe(label: str, facts: names.Facts) -> str:
 
 
 def _column(field: Field) -> str:
-    """The last place is for a mark, so that the digits line up."""
+    """Format a field, leaving the last place for a mark so that the digits line up."""
     if field.text.endswith("×"):
         return f"{field.text[:-1]:>9}x"
     text = f"{field.data:.2e}" if len(field.text) > 8 else field.text
@@ -96,7 +96,7 @@ def _own_networks(latest: Latest, system: System) -> tuple[list[str], list[table
 
 
 def _key(lines: list[tables.Line]) -> list[str]:
-    """What the marks in the tables mean, and what else to know about their values."""
+    """Explain the marks in the tables, and list the remarks on their values."""
     notes = []
     if any(field.noisy for line in lines for field in line.fields):
         notes.append(f"* The spread within the run reaches past {NOISY:.0%}.")
@@ -106,8 +106,9 @@ def _key(lines: list[tables.Line]) -> list[str]:
 
 
 def summary(latest: Latest, page: Path, networks: bool = False) -> str:
-    """With `networks`, the user's own take the place of the paper's figure and tables.
+    """Return the first system's summary, which ends with the path of the `page`.
 
+    With `networks`, the user's own networks take the place of the paper's figure and tables.
     Warnings come first, so that only they can scroll out of sight.
     """
     system = latest.systems[0]

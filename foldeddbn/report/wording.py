@@ -1,4 +1,4 @@
-"""How a value is written down, and the one name of each thing."""
+"""Write values and names in the same way throughout the report."""
 
 import math
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from .noise import APART
 from .section import Field, TableRow, as_field
 
 PHASES = {"fp": "FP", "bp": "BP", "wu": "WU", "overall": "Overall"}
-NAMES = {  # of the values on benchmarks' axes
+NAMES = {  # Readers see these names for the values on benchmarks' axes.
     "mnist": "MNIST",
     "olivetti": "Olivetti faces",
     "cpu": "CPU",
@@ -30,7 +30,7 @@ NAMES = {  # of the values on benchmarks' axes
     "adam": "Adam",
 }
 IN_A_SENTENCE = {"mnist": "MNIST", "olivetti": "the faces"}
-REMARKS = {  # what each one means
+REMARKS = {  # Each remark has a clause that says what it means.
     "estimate": "a few rows were timed, and scaled up",
     "uncommitted changes": "the code differed from its commit",
     "stand-in data": "noise took the place of the images",
@@ -41,12 +41,12 @@ REMARKS = {  # what each one means
     "other commit": "the speedup is from a commit that has both devices, unlike the rows above it",
 }
 SKIPPING = (
-    "The fused engine skips terms that are zero, so its speed depends on the data: most of MNIST's "
+    "The fused mode skips terms that are zero, so its speed depends on the data: most of MNIST's "
     "pixels are zero, and so are most of an RBM's sampled states. A rate counts all the arithmetic "
-    "of the method, and a share of the peak only what was really done."
+    "of the method, but a share of the peak counts only what was really done."
 )
 MIB = 2**20
-Row = Any  # a row of `load_results`, as a named tuple
+Row = Any  # This is a row of `load_results`, as a named tuple.
 
 
 def has_value(row: Row | None) -> bool:
@@ -54,13 +54,13 @@ def has_value(row: Row | None) -> bool:
 
 
 def launched(row: Row) -> str:
-    """What ran, which after a fault in graphs is not what the cell asked for."""
+    """Return the mode that really ran, which is not the cell's if a GPU's graph failed."""
     recorded = row.notes.get("facts", {}).get("launched") or row.notes.get("mode")
     return str(recorded or row.params.get("launch", "plain" if row.device == "cpu" else ""))
 
 
 def number(value: float, digits: int = 4) -> str:
-    rounded = float(f"{value:.{digits}g}")  # so that 9.9996 becomes 10.00, and not 10.000
+    rounded = float(f"{value:.{digits}g}")  # This makes 9.9996 into 10.00, and not 10.000.
     places = digits - 1 - math.floor(math.log10(abs(rounded))) if value else 0
     return f"{value:.{max(0, places)}f}"
 
@@ -72,18 +72,18 @@ def _time_unit(seconds: float) -> tuple[float, str]:
 
 
 def duration(seconds: float) -> str:
-    """Such as "13.6 µs"."""
+    """Write a time to three digits in the unit that suits it, as in "13.6 µs"."""
     size, unit = _time_unit(seconds)
     return f"{number(seconds / size, 3)} {unit}"
 
 
 def span(low: float, high: float) -> str:
-    """A spread, as the note under its value."""
+    """Write a spread as the note that stands under its value."""
     return f"{number(max(0, low), 3)}–{number(high, 3)}" if math.isfinite(high) else ""
 
 
 def plain(value: float, digits: int = 4) -> Field:
-    """A number that has no spread. NaN gives an empty field."""
+    """Make a field for a number that has no spread. NaN gives an empty field."""
     return Field("") if math.isnan(value) else Field(number(value, digits), value)
 
 
@@ -96,7 +96,7 @@ def percentage(share: float, form: str = ".0%") -> Field:
 
 
 def measured(row: Row | None, per: float = 1) -> Field:
-    """A stored median with its spread, in units of `per`."""
+    """Make a field for a stored median and its spread, in units of `per`."""
     if row is None or not has_value(row):
         return Field("failed" if row is not None and row.status == "failed" else "")
     ends = (max(0, row.spread_low) / per, row.spread_high / per)
@@ -106,7 +106,7 @@ def measured(row: Row | None, per: float = 1) -> Field:
 
 
 def timed(row: Row | None) -> Field:
-    """A stored time in the unit that suits it, for a column whose times are far apart."""
+    """Make a field for a stored time with its own unit, for columns of very unequal times."""
     seconds = measured(row)
     if row is None or not has_value(row):
         return seconds
@@ -115,7 +115,7 @@ def timed(row: Row | None) -> Field:
 
 
 def rate(row: Row, flops: float) -> Field:
-    """The GFLOPS of a stored time."""
+    """Make a field for the GFLOPS of a stored time."""
     work = flops / 1e9
     ends = (work / row.spread_high, work / row.spread_low if row.spread_low > 0 else math.inf)
     ends = ends if math.isfinite(row.spread_high) else (math.nan, math.nan)
@@ -124,7 +124,7 @@ def rate(row: Row, flops: float) -> Field:
 
 
 def ratio(over: Row, under: Row) -> Field:
-    """One time over another, with the least and the greatest ratio that their spreads allow."""
+    """Divide one time by another. The spread is the widest that their two spreads allow."""
     ends = (math.nan, math.nan)
     if math.isfinite(over.spread_high) and math.isfinite(under.spread_high):
         most = over.spread_high / under.spread_low if under.spread_low > 0 else math.inf
@@ -135,14 +135,14 @@ def ratio(over: Row, under: Row) -> Field:
 
 
 def share(row: Row | None) -> Field:
-    """Of the peak or, where that was not measured, of the library's rate on a square product."""
+    """Make a field for the share of the peak or, if that was not measured, of the GEMM rate."""
     if row is None or row.peak_share > 0:
         return percentage(math.nan if row is None else row.peak_share)
     return replace(percentage(row.ceiling_share), note="of GEMM" if row.ceiling_share > 0 else "")
 
 
 def remarks(rows: Iterable[Row | None]) -> list[str]:
-    """What a reader must know before comparing these values."""
+    """List the REMARKS that apply to any of these values."""
     raised = set()
     for row in rows:
         if row is not None and has_value(row):
@@ -157,7 +157,7 @@ def why_failed(row: Row) -> str:
 
 
 def spread_in_words(samples: Iterable[float]) -> str:
-    """What the spreads of values with these numbers of samples are."""
+    """Say what kind of spread the values with these numbers of samples have."""
     few = {count < ENOUGH_SAMPLES for count in samples}
     if few == {True}:
         return "the range of the samples"
@@ -167,7 +167,7 @@ def spread_in_words(samples: Iterable[float]) -> str:
 
 
 def footnote(rows: list[TableRow], spreads_shown: bool = True) -> str:
-    """It explains the spreads, stars and remarks that this table has, and no others."""
+    """Explain the spreads, stars and remarks that this table has, and no others."""
     fields = [as_field(value) for row in rows for value in row.values()]
     counts = [field.samples for field in fields if math.isfinite(field.spread[1])]
     starred = any(field.noisy for field in fields)
@@ -189,7 +189,10 @@ def footnote(rows: list[TableRow], spreads_shown: bool = True) -> str:
 
 
 def faster(first: str, second: str, speed: float) -> str:
-    """A clause that compares two things, where `first` has `speed` times the speed of `second`."""
+    """Write a clause saying that `first` has `speed` times the speed of `second`.
+
+    A difference that two runs of the same code can show is a tie.
+    """
     if speed < 1:
         first, second, speed = second, first, 1 / speed
     if speed < APART:
@@ -202,7 +205,7 @@ def sentence(clause: str) -> str:
 
 
 def between(values: Iterable[float], form: str) -> str:
-    """Such as "1.1 to 1.4", or one number if they all read alike."""
+    """Write the values' range, such as "1.1 to 1.4", or one number if they all read alike."""
     ordered = sorted(values)
     return " to ".join(dict.fromkeys(f"{value:{form}}" for value in (ordered[0], ordered[-1])))
 
@@ -217,7 +220,7 @@ def listed(items: Iterable[str]) -> str:
 
 
 def site_link(series: str, cells: list[dict[str, Any]], **view: str) -> str:
-    """A graph on asv's site, with the values of these `cells` switched on."""
+    """Link to a graph on asv's site, with the values of these `cells` switched on."""
     chosen = dict.fromkeys((f"p-{axis}", repr(cell[axis])) for cell in cells for axis in cell)
     settings = [(name.replace("_", "-"), value) for name, value in view.items()]
     return f"../index.html#{series}?{urlencode([*settings, *chosen])}"

@@ -1,4 +1,4 @@
-"""Puts the report together and writes its files."""
+"""Put the report together and write its files."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,7 +26,7 @@ WRITTEN = ".written"  # This file lists what the last report wrote in its folder
 
 
 def machines_named(frame: pd.DataFrame, name: str) -> list[str]:
-    """The machines that have this folder name or label."""
+    """List the machines that have this folder name or label."""
     found = frame.loc[(frame["machine"] == name) | (frame["label"] == name), "machine"]
     return list(found.unique())
 
@@ -99,7 +99,11 @@ def _further_sections(latest: Latest) -> list[Section]:
 def _files(
     latest: Latest, everything: Latest, frame: pd.DataFrame, invite: bool, site: bool
 ) -> dict[str, bytes]:
-    """The page is about `latest`. Only two of its parts have `everything` that is in `frame`."""
+    """Return each file's content, by its name.
+
+    The page is about `latest`. Only the sections on other machines and on where the results are
+    filed cover `everything` in `frame`.
+    """
     verdicts = claims(latest)
     paper = [section for section in _paper_sections(latest) if section.rows]
     further = [other_machines(frame, everything), *_further_sections(latest)]
@@ -128,7 +132,7 @@ def _files(
 
 
 def _save(out: Path, files: dict[str, bytes]) -> None:
-    """It removes what the last report wrote and this one does not, as that would be stale."""
+    """Write the files, and remove those of the last report that this one does not have."""
     out.mkdir(parents=True, exist_ok=True)
     earlier = (out / WRITTEN).read_text("utf-8").splitlines() if (out / WRITTEN).exists() else []
     for name, content in (files | {WRITTEN: "\n".join([*sorted(files), ""]).encode()}).items():
@@ -143,10 +147,11 @@ def write_report(
     results: Path, out: Path, own: str | None = None, chosen: Sequence[str] = (),
     site: bool = False, recorded: bool = False,
 ) -> Latest:  # fmt: skip
-    """The page shows the user's results, or the project's if there are none. Returns what it shows.
+    """Write the report on the user's results, or on the project's if the user has none.
 
     The machine `own` comes first. If machines are `chosen`, the page shows those and no others.
-    With `recorded` it has only the project's results. As part of asv's `site`, it links to that.
+    With `recorded` it has only the project's results. With `site` it links to asv's site. Return
+    what the page shows.
     """
     frame = load_results(results)
     if recorded:

@@ -32,7 +32,7 @@ SECONDS = {"clean": 1.0, "disturbed": 2.0, "dirty": 3.0, "failed": None, "skippe
 
 
 def run(folder, commit, kind="clean", sizes=SIZES, version="1", more_axes=False):
-    """It stores a sweep as the plugin does. A time's whole seconds tell its kind."""
+    """Store a sweep as the plugin does. A time's whole seconds tell its kind."""
     axes = {"n": list(map(repr, SIZES)), "device": ["'cpu'"], "precision": ["'float64'"]}
     axes = {"layout": ["'rows'"]} | axes if more_axes else axes
     about = {"params": list(axes.values()), "version": version}
@@ -58,7 +58,7 @@ def run(folder, commit, kind="clean", sizes=SIZES, version="1", more_axes=False)
 
 
 def clean_cells(folder):
-    """It also checks that no value has changed its kind."""
+    """Return the cells that have clean values, and check that no value has changed its kind."""
     frame = load_results(folder).query("value > 0")
     for row in frame.itertuples():
         assert row.notes | {"facts": 0} == NOTES[list(SECONDS)[int(row.value) - 1]] | {"facts": 0}
@@ -76,7 +76,7 @@ class Killed(BaseException):
 
 
 def cut_short(monkeypatch, renames, work, *args, **options):
-    """The work stops for good just before it would rename one more file than this."""
+    """Do the work, but stop it for good after it has renamed this many files."""
     replace, left = os.replace, iter(range(renames))
 
     def limited(*paths):

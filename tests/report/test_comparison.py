@@ -1,4 +1,4 @@
-"""`compare`, on invented results."""
+"""Test `compare` on invented results."""
 
 import math
 
@@ -14,13 +14,13 @@ SAME = "no clear difference"
 
 
 def phases(scale=1, **slower):
-    """MNIST's epoch, `scale` times as long as usual, with some series `slower` still."""
+    """Invent MNIST's epoch, `scale` times as long as usual, with some series `slower` still."""
     usual = epochs(mnist_cpu=10)[paper.Epoch]
     return {paper.Epoch: lambda series, cell: usual(series, cell) * scale * slower.get(series, 1)}
 
 
 def yardsticks(scale):
-    """The note of a run on a machine that took `scale` times as long as usual for fixed work."""
+    """Invent the note of a run whose fixed work took `scale` times as long as usual."""
     return lambda cell: {"ceiling": 1e11 / scale, "peak": 2e11 / scale}
 
 

@@ -1,4 +1,4 @@
-"""What five readers see of `foldeddbn report`: in the terminal, in a browser and in LaTeX."""
+"""Test what five readers see of `foldeddbn report` in a terminal, in a browser and in LaTeX."""
 
 import io
 import re
@@ -251,10 +251,10 @@ def test_a_phone_and_a_printer_lose_nothing(page, seen):
         images = page.eval_on_selector_all("img", "all => all.map(i => [i.width, i.naturalWidth])")
         for i, (shown, natural) in enumerate(images):
             inches = natural / (250 if i else 96)  # Figure 4 is SVG, and the rest are PNG.
-            assert shown / inches * 8 / 72 > 10  # pixels, for the charts' 8 points
+            assert shown / inches * 8 / 72 > 10  # The charts' 8 points must exceed 10 pixels.
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         page.emulate_media(media="print")
-        page.set_viewport_size({"width": 700, "height": 990})  # A4, less its margins
+        page.set_viewport_size({"width": 700, "height": 990})  # This is A4, less its margins.
         edges = "all => all.map(table => table.getBoundingClientRect().right)"
         assert max(page.eval_on_selector_all("table", edges)) <= 700
 

@@ -1,4 +1,4 @@
-"""The report, on invented results that never leave a temporary folder."""
+"""Test the report on invented results, which never leave a temporary folder."""
 
 import math
 import re
