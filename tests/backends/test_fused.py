@@ -1,4 +1,5 @@
 import ctypes
+import math
 import mmap
 import os
 import platform
@@ -32,7 +33,7 @@ def fenced(values, dtype, at_end):
     if os.name == "nt":
         return values.copy()
     page = mmap.PAGESIZE
-    inner = -(-values.nbytes // page) * page
+    inner = math.ceil(values.nbytes / page) * page
     memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), "u1")
     for fence in (0, page + inner):
         assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + fence), page, 0) == 0

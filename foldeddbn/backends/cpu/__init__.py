@@ -1,4 +1,4 @@
-"""The CPU back end, in two modes: `plain` calls the BLAS library, and `fused` does without."""
+"""The CPU back end has two modes: `plain` calls the BLAS library, and `fused` does without."""
 
 from functools import cache
 from typing import Any
@@ -8,7 +8,7 @@ from ...errors import UnavailableError, UserError
 
 @cache
 def mode(launch: str | None, bfloat16: bool) -> Any:
-    """The back end's class. By default it is fused where the vectors are wide enough to win."""
+    """Return the back end's class. The default is fused on a CPU with AVX2 and FMA."""
     from numba import config
 
     from .features import WIDE_FMA

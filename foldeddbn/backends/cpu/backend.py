@@ -19,12 +19,12 @@ from .compiling import aligned_zeros
 from .formulas import ADAM_STEP, BIAS, LOGISTIC, MOMENTUM_STEP, SCALE, SLOPE, Numbers
 from .recording import Launcher
 
-DIRECT = tuple(map(np.dtype, ("u1", "f4", "f8")))  # what `gather` reads as it is
+DIRECT = tuple(map(np.dtype, ("u1", "f4", "f8")))  # `gather` reads these types without a copy.
 THREAD_NUMBERS = 2**13  # An elementwise loop takes one more thread for each so many numbers.
 
 
-def _crew(most: int, out: Array) -> int:
-    """The threads for an elementwise kernel."""
+def _useful_threads(most: int, out: Array) -> int:
+    """Return how many threads an elementwise kernel is worth."""
     return min(most, out.size // THREAD_NUMBERS + 1)
 
 
@@ -42,7 +42,7 @@ class CpuClock(Clock):
 
 
 class CpuFeed(Feed):
-    """Reads rows where they lie, so a memory-mapped file streams by itself.
+    """This feed reads the rows where they lie, so a memory-mapped file is never loaded whole.
 
     Every buffer is allocated here, once, because a recorded step keeps their addresses.
     """
@@ -57,7 +57,7 @@ class CpuFeed(Feed):
         self.direct = self.values.flags.c_contiguous and self.values.dtype in DIRECT
         self.converted = np.zeros((0 if self.direct else batch, self.values.shape[1]))
         self.source = (self.values if self.direct else self.converted).view()
-        self.source.flags.writeable = False  # or Numba compiles once for each state of this flag
+        self.source.flags.writeable = False  # Numba would compile for both states.
 
     def steps(self, order: Array, plan: Array) -> Iterator[int]:
         self.order[: len(order)] = order
@@ -70,8 +70,9 @@ class CpuFeed(Feed):
             yield step
 
     def gather(self, out: Array) -> None:
+        useful = _useful_threads(self.threads, out)
         self.launcher.launch(
-            kernels.gather, _crew(self.threads, out), self.source, self.order, self.plan_row,
+            kernels.gather, useful, self.source, self.order, self.plan_row,
             self.scaling.offset, self.scaling.span, out,
         )  # fmt: skip
 
@@ -83,12 +84,12 @@ class CpuBackend(Backend):
         super().__init__(precision, team)
         self.library_precision = "float32" if precision == "bfloat16" else precision
         self.threads = threads.choose(count, team.sharing_cores)
-        self._counters = np.zeros(self.threads, "i8")  # for `spreading.claim`
-        self._errors: dict[int, Array] = {}  # each row's, by the number of rows
+        self._counters = np.zeros(self.threads, "i8")  # `spreading.claim` counts blocks here.
+        self._errors: dict[int, Array] = {}  # Each size of batch has a sum for each of its rows.
         self.launcher = Launcher()
 
     def zeros(self, rows: int, columns: int) -> Array:
-        if rows <= 16:  # finding a cache line would cost more than it saves
+        if rows <= 16:  # Aligning so small a matrix would cost more than it saves.
             return np.zeros((rows, columns), self.dtype)
         return aligned_zeros(rows, columns, self.dtype)
 
@@ -154,7 +155,7 @@ class CpuBackend(Backend):
     def _product(
         self, a: Array, b: Array, out: Array, kind: int, numbers: Numbers, x: Array
     ) -> None:
-        """`a @ b`, and then the formula of this `kind`, which may also take `x`."""
+        """Compute `a @ b`, and apply the formula of this `kind`, which may also take `x`."""
 
     def product(self, a: Array, b: Array, out: Array, alpha: float, beta: float) -> None:
         self._product(a, b, out, SCALE, Numbers(float(alpha), float(beta)), out)
@@ -168,11 +169,12 @@ class CpuBackend(Backend):
         self._product(d, w, out, SLOPE if logistic else SCALE, Numbers(), a)
 
     def _elementwise(self, kernel: Any, out: Array, *arguments: Any) -> None:
-        self.launcher.launch(kernel, _crew(self.threads, out), *arguments)
+        self.launcher.launch(kernel, _useful_threads(self.threads, out), *arguments)
 
     def residual(self, x: Array, y: Array, out: Array, slope: bool) -> None:
-        errors = self._errors.setdefault(len(out), np.zeros(len(out)))
-        self._elementwise(kernels.residual, out, x, y, out, slope, errors)
+        if len(out) not in self._errors:
+            self._errors[len(out)] = np.zeros(len(out))
+        self._elementwise(kernels.residual, out, x, y, out, slope, self._errors[len(out)])
 
     def take_error(self) -> float:
         total = 0.0

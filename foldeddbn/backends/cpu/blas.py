@@ -1,4 +1,4 @@
-"""SciPy's BLAS library: what it is, and how many threads it may start."""
+"""Identifies SciPy's BLAS library, and limits the threads that it starts."""
 
 import ctypes
 import os
@@ -15,7 +15,7 @@ from .threads import usable_cores
 
 @cache
 def _libraries() -> list[Any]:
-    """SciPy's comes first. Wheels load a second one for NumPy, which we do not call."""
+    """List the loaded BLAS libraries, with SciPy's first. NumPy's wheel loads another one."""
     scipy.linalg.get_blas_funcs("gemm")
     found = ThreadpoolController().select(user_api="blas").lib_controllers
     return sorted(found, key=lambda library: "numpy" in library.filepath)
@@ -23,15 +23,17 @@ def _libraries() -> list[Any]:
 
 @cache
 def facts() -> dict[str, Any]:
-    """Empty for a library that threadpoolctl cannot see or limit, such as Apple's Accelerate."""
+    """Describe the library. There are no facts on one that threadpoolctl cannot see or limit,
+    such as Apple's Accelerate."""
     return dict(_libraries()[0].info()) if _libraries() else {}
 
 
 @contextmanager
 def limited(threads: int) -> Iterator[int | None]:
-    """Sets the count, up as well as down. Gives what the library then reports, if it can."""
+    """Raise or lower the number of threads, and yield the number that the library then reports."""
     before = [library.num_threads for library in _libraries()]
-    OpenBLASController.clear_controlling_thread(force=True)  # or only one Python thread could
+    # Without this, threadpoolctl would let only one Python thread set the number.
+    OpenBLASController.clear_controlling_thread(force=True)
     for library in _libraries():
         library.set_num_threads(threads)
     try:
@@ -43,15 +45,17 @@ def limited(threads: int) -> Iterator[int | None]:
 
 
 def own_threads() -> int:
-    """The most that a library uses which we cannot limit."""
+    """Return the most threads that a library will use if we cannot limit it."""
     limit = os.environ.get("VECLIB_MAXIMUM_THREADS", "")
     return int(limit) if limit.isdecimal() else usable_cores()
 
 
 @cache
 def per_thread_limiter() -> int | None:
-    """Where `limited` binds only the calling thread: the address of a C function that sets the
-    count, for each worker to call."""
+    """Return the address of a C function with which each worker limits the library's threads.
+
+    MKL and OpenMP builds need one, because there `limited` binds only the calling thread.
+    """
     if facts().get("internal_api") == "mkl":
         name = "MKL_Set_Num_Threads_Local"
     elif facts().get("internal_api") == "openblas" and facts()["threading_layer"] == "openmp":

@@ -31,7 +31,7 @@ def _checksum(content: bytes) -> bytes:
 
 
 class Entries:
-    """One function's entries. It takes the place of Numba's index."""
+    """This class holds one function's entries, in the place of Numba's index."""
 
     def __init__(self, folder: str, function: str) -> None:
         self.folder = Path(folder)

@@ -1,4 +1,4 @@
-"""How Numba compiles this folder's loops, and the few things that they need beyond Python."""
+"""Tells Numba how to compile this folder's loops, and gives them pointers and C functions."""
 
 import ctypes
 from collections.abc import Callable
@@ -15,14 +15,14 @@ from . import features
 from .caching import Cache
 
 OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract"}}
-Pointer = Any  # to numbers. Indexing it checks nothing and counts no references.
+Pointer = Any  # It points to numbers. Indexing it checks nothing and counts no references.
 
 serial: Any = njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 inlined: Any = njit(inline="always", **OPTIONS)
 
 
 def cached(allocates: bool = False) -> Callable[[Callable[..., Any]], Any]:
-    """Compiles a function that Python may call, and keeps it on disk if a folder can be written.
+    """Compile a function that Python may call, and keep it on disk if a folder can be written.
 
     Unless it `allocates`, it counts no references to arrays, so a recorded call stays valid.
     """
@@ -38,7 +38,7 @@ def cached(allocates: bool = False) -> Callable[[Callable[..., Any]], Any]:
 
 
 def external(name: str, function: Any, *arguments: Any) -> Any:
-    """A C function, or its address, for compiled code to call. Its result is ignored.
+    """Let compiled code call a C function, or the one at an address. Its result is ignored.
 
     The code knows it by name, so it can be cached although the address changes.
     """
@@ -47,10 +47,16 @@ def external(name: str, function: Any, *arguments: Any) -> Any:
 
 
 def aligned_zeros(rows: int, columns: int, dtype: np.dtype[Any]) -> Array:
-    """The matrix starts on a cache line."""
+    """Return a matrix of zeros that starts on a cache line."""
     spare = np.zeros(rows * columns + 16, dtype)
     skip = -spare.ctypes.data % 64 // dtype.itemsize
     return spare[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@serial
+def pieces(count: int, most: int) -> int:
+    """Return `count / most`, rounded up, in whole-number arithmetic."""
+    return (count + most - 1) // most
 
 
 def primitive(typed: Callable[..., Any]) -> Any:
@@ -68,7 +74,7 @@ def start_of(_: Any, array: Any) -> Any:
 
 @primitive
 def at(_: Any, pointer: Any, offset: Any) -> Any:
-    """`pointer + offset`"""
+    """Return `pointer + offset`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.gep(args[0], [args[1]])
@@ -86,7 +92,7 @@ def address_of(_: Any, pointer: Any) -> Any:
 
 @primitive
 def as_bits(_: Any, pointer: Any) -> Any:
-    """The same address, as a pointer to whole numbers of the same size."""
+    """Return the same address, as a pointer to whole numbers of the same size."""
     bits = types.CPointer(getattr(types, f"int{pointer.dtype.bitwidth}"))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -97,7 +103,7 @@ def as_bits(_: Any, pointer: Any) -> Any:
 
 @primitive
 def lanes_of(_: Any, pointer: Any) -> Any:
-    """How many of the numbers at `pointer` fill a vector."""
+    """Return how many of the numbers at `pointer` fill a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return context.get_constant(types.intp, 8 * features.VECTOR_BYTES // pointer.dtype.bitwidth)
@@ -107,7 +113,7 @@ def lanes_of(_: Any, pointer: Any) -> Any:
 
 @primitive
 def like(_: Any, pointer: Any, number: Any) -> Any:
-    """`number` in the precision of those at `pointer`."""
+    """Return `number` in the precision of those at `pointer`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return args[1]

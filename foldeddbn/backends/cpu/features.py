@@ -1,4 +1,4 @@
-"""What the CPU that Numba compiles for can do, and how Numba is told to compile."""
+"""Finds the instructions and the settings with which Numba compiles."""
 
 from typing import Any
 
@@ -10,17 +10,17 @@ _config: Any = numba.config
 _listed = get_host_cpu_features() if _config.CPU_FEATURES is None else _config.CPU_FEATURES
 FEATURES = {name[1:] for name in _listed.split(",") if name.startswith("+")}
 
-WIDE_FMA = {"avx2", "fma"} <= FEATURES  # every CPU with AVX-512 has these too
+WIDE_FMA = {"avx2", "fma"} <= FEATURES  # Every CPU with AVX-512 has these too.
 VECTOR_BYTES = 64 if "avx512f" in FEATURES else 32 if "avx" in FEATURES else 16
 BFLOAT16 = "avx512bf16" in FEATURES
-# A core's L2 cache, at least. Only AMD's have sse4a.
+# A core has at least this much L2 cache. Only AMD's CPUs have sse4a.
 L2_BYTES = 2**20 if VECTOR_BYTES == 64 else 2**19 if "sse4a" in FEATURES else 2**18
 
 
 def _unusual_settings() -> str:
-    """Numba's settings that change the compiled code, where they are not the defaults."""
+    """List those of Numba's settings that change the compiled code and are not the defaults."""
     lost_avx = not _config.ENABLE_AVX and binding.get_host_cpu_features().get("avx")
-    settings = {  # each one's value, and its default
+    settings = {  # Each has its value, and then its default.
         "OPT": ("max" if _config.OPT.is_opt_max else int(_config.OPT), 3),
         "LOOP_VECTORIZE": (_config.LOOP_VECTORIZE, 1),
         "SLP_VECTORIZE": (_config.SLP_VECTORIZE, 0),

@@ -1,4 +1,4 @@
-"""What follows a product, a row at a time. Both CPU modes take their formulas from here."""
+"""These formulas follow a product, a row at a time, in both of the CPU's modes."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,21 +9,21 @@ from numba.extending import overload
 from ..plan import MOMENTUM, RATE
 from .compiling import OPTIONS, Pointer, inlined, like, serial
 
-SCALE, BIAS, LOGISTIC, SLOPE, MOMENTUM_STEP, ADAM_STEP = range(6)  # the kinds
+SCALE, BIAS, LOGISTIC, SLOPE, MOMENTUM_STEP, ADAM_STEP = range(6)  # A formula has one kind.
 
 
 class Numbers(NamedTuple):
-    """A formula's constants."""
+    """These are a formula's constants."""
 
-    factor: float = 1.0  # on the product, or the sign of an activation
-    keep: float = 0.0  # on what `out` held
+    factor: float = 1.0  # It multiplies the product, or gives an activation its sign.
+    keep: float = 0.0  # It multiplies what the result held before.
     decay: float = 0.0
     beta2: float = 0.0
     epsilon: float = 0.0
 
 
 def flush(x: Any) -> Any:
-    """Zero for a value whose square would be denormal, which some CPUs compute very slowly."""
+    """Return `x`, or zero if its square would be denormal. Some CPUs are very slow on those."""
 
 
 @overload(flush, jit_options=OPTIONS)
@@ -39,7 +39,7 @@ def _typed_flush(x: Any) -> Any:
 
 
 def _logistic(z: Any) -> Any:
-    """`1 / (1 + exp(-z))` in a form that LLVM vectorises, which a call to `exp` is not."""
+    """Compute `1 / (1 + exp(-z))` without a call to `exp`, which LLVM would not vectorise."""
 
 
 @overload(_logistic, jit_options=OPTIONS)
@@ -70,7 +70,10 @@ def _typed_logistic(z: Any) -> Any:
 
 @inlined
 def activate(kind: int, z: Pointer, out: Pointer, x: Pointer, count: int, sign: float) -> None:
-    """`x` is the bias or, for the slope, the activations. `out` may be `z` itself."""
+    """Add the bias `x` to `z` and activate it, or multiply `z` by the slope at activations `x`.
+
+    `out` may be `z` itself.
+    """
     one, factor = like(out, 1), like(out, sign)
     if kind == BIAS:
         for j in range(count):
@@ -88,7 +91,7 @@ def step(
     kind: int, g: Pointer, w: Pointer, m: Pointer, v: Pointer, count: int, n: Numbers,
     plan_row: Pointer,
 ) -> None:  # fmt: skip
-    """One step of `core.optimizers`. With momentum alone, `m` is the velocity."""
+    """Take one step of `core.optimizers`. With momentum alone, `m` is the velocity."""
     factor, rate, decay = like(w, n.factor), like(w, plan_row[RATE]), like(w, n.decay)
     if kind == MOMENTUM_STEP:
         keep = like(w, plan_row[MOMENTUM])

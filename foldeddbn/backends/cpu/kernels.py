@@ -1,4 +1,4 @@
-"""The CPU's loops other than products. Each thread takes a share of the rows."""
+"""These are the CPU's loops other than products. Each thread takes a share of the rows."""
 
 import math
 from typing import Any
@@ -55,7 +55,7 @@ def residual(
 
 @serial
 def _draw(key: Any, count: int) -> tuple[float, float]:
-    """Two uniform numbers of 24 bits, from output `count` of SplitMix64 seeded with `key`."""
+    """Make two uniform numbers of 24 bits from output `count` of SplitMix64 seeded with `key`."""
     u = np.uint64
     z = key + u(count) * u(0x9E3779B97F4A7C15)
     z = (z ^ (z >> u(30))) * u(0xBF58476D1CE4E5B9)

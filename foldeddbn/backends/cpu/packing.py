@@ -1,36 +1,36 @@
-"""Brings the fused product's operands near: copies in the order of use, and lines to prefetch."""
+"""Packs the fused product's operands: it copies them in the order in which they will be read."""
 
 from typing import Any, NamedTuple
 
-from .compiling import Pointer, address_of, as_bits, at, lanes_of, serial
-from .vectors import BAND, LINE, ROWS, STRIP_ROW, VECTORS, copy_words, list_lines, transpose_words
+from .compiling import Pointer, as_bits, at, lanes_of, serial
+from .vectors import BAND, ROWS, STRIP_ROW, VECTORS, copy_words, transpose_words
 
-QUEUE = 4096  # lines, at most, that one strip's tiles prefetch
 GLANCE = 7  # Every so many words of a strip's first row tell whether it may have many zeros.
 
 
 class Operand(NamedTuple):
-    """The rows of `a`, or the columns of `b`. One of the strides is 1."""
+    """An operand is seen as the rows of `a` or the columns of `b`. One of its strides is 1."""
 
     start: Pointer
-    across: int  # from one of them to the next
-    along: int  # from one depth to the next
+    across: int  # This leads from one of those rows or columns to the next.
+    along: int  # This leads from one depth to the next.
 
 
 @serial
 def part(x: Operand, first: int, k: int) -> Operand:
+    """Return the part of `x` that starts at row or column `first`, and at depth `k`."""
     return Operand(at(x.start, first * x.across + k * x.along), x.across, x.along)
 
 
 @serial
 def words_for(depth: int, bf16: Any) -> int:
-    """In bfloat16, word k also holds depth k + words."""
+    """Return how many words hold `depth` numbers. In bfloat16, word k also holds k + words."""
     return depth if bf16 is None else (depth + 1) // 2
 
 
 @serial
 def pack_panels(to: Pointer, room: int, b: Operand, columns: int, depth: int, bf16: Any) -> None:
-    """Each panel is (room, VECTORS vectors), of which the first words are used."""
+    """Copy `b` into panels. A panel has `room` lines of VECTORS vectors, one for each word."""
     lanes = lanes_of(to)
     span = VECTORS * lanes
     words = words_for(depth, bf16)
@@ -56,13 +56,13 @@ def pack_panels(to: Pointer, room: int, b: Operand, columns: int, depth: int, bf
 
 @serial
 def band_of(a: Operand) -> int:
-    """How many of its rows `pack_band` takes: one strip, or several if `a` is transposed."""
+    """Return how many rows `pack_band` takes: one strip, or several if `a` is transposed."""
     return ROWS if a.along == 1 else BAND
 
 
 @serial
 def pack_band(to: Pointer, a: Operand, rows: int, depth: int, bf16: Any) -> Operand:
-    """Read where they lie, the rows of some widths would evict each other from L1 cache."""
+    """Copy rows of `a`. If they were read in place, they could evict each other from L1 cache."""
     lanes = lanes_of(to)
     words = words_for(depth, bf16)
     if a.along == 1:
@@ -83,9 +83,9 @@ def pack_band(to: Pointer, a: Operand, rows: int, depth: int, bf16: Any) -> Oper
 
 @serial
 def list_depths(listed: Pointer, strip: Operand, words: int) -> int:
-    """Lists the depths at which some row of a whole, packed strip is not zero, and counts them.
+    """List the depths at which some row of a whole, packed strip is not zero, and count them.
 
-    Where few are zero it returns `words`, and the list is not to be used.
+    If few depths are zero, the count is `words` and the list must not be used.
     """
     bits = as_bits(strip.start)  # As a number, a word of bfloat16 may be denormal.
     zeros = 0
@@ -101,33 +101,3 @@ def list_depths(listed: Pointer, strip: Operand, words: int) -> int:
         listed[count] = k
         count += any_row != 0
     return count if 10 * count < 9 * words else words
-
-
-@serial
-def enqueue(queue: Pointer, count: int, x: Operand, size: int, depth: int) -> int:
-    """Add the cache lines of `size` by `depth` numbers to the `count` addresses in `queue`."""
-    runs, length = (size, depth) if x.along == 1 else (depth, size)
-    first = address_of(x.start)
-    stride = address_of(at(x.start, max(x.across, x.along))) - first
-    extent = address_of(at(x.start, length - 1)) - first
-    lines = (extent + 2 * LINE - 1) // LINE
-    if runs <= 0 or length <= 0 or count + runs * lines > QUEUE:
-        return count
-    for run in range(runs):
-        for line in range(0, lines, 8):
-            list_lines(at(queue, count + run * lines + line), first + run * stride + line * LINE)
-    return count + runs * lines
-
-
-@serial
-def enqueue_slice(
-    queue: Pointer, count: int, x: Operand, size: int, depth: int, number: int, slices: int
-) -> int:
-    """One of `slices` slices of what `enqueue` would add, cut so that its runs stay whole."""
-    runs = size if x.along == 1 else depth
-    share = -(-runs // slices)
-    first = number * share
-    share = min(share, runs - first)
-    if x.along == 1:
-        return enqueue(queue, count, part(x, first, 0), share, depth)
-    return enqueue(queue, count, part(x, 0, first), size, share)

@@ -1,4 +1,4 @@
-"""The hardware's peak: the rate of a loop of nothing but fused multiply-adds."""
+"""Measures the CPU's peak, which is the rate of a loop of nothing but fused multiply-adds."""
 
 import time
 from typing import Any
@@ -24,7 +24,7 @@ def multiply_adds(thread: int, scratches: Array, rounds: int, bf16: Any) -> None
 
 
 def flops(precision: str, threads: int) -> float:
-    """The best rate of a few short loops."""
+    """Return the best rate of a few short loops."""
     numbers = aligned_zeros(threads, 1024, np.dtype("f8" if precision == "float64" else "f4"))
     bf16 = True if precision == "bfloat16" else None
     seconds = []

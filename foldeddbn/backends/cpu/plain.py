@@ -4,6 +4,7 @@ Each thread calls SciPy's BLAS single-threaded on a block of the result, and fin
 while it is in cache. One pool of threads thus does both the products and the elementwise work.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -18,7 +19,7 @@ from ...rows import Array
 from ..team import Team
 from . import blas
 from .backend import CpuBackend
-from .compiling import at, cached, external, serial, start_of
+from .compiling import at, cached, external, pieces, serial, start_of
 from .formulas import SCALE, SLOPE, Numbers, activate
 from .spreading import LEADER, claim, post_this_call, spread
 
@@ -33,17 +34,17 @@ _limit_this_thread = external("limit_this_thread", blas.per_thread_limiter() or 
 
 @lru_cache(1024)
 def _block_size(m: int, n: int, threads: int) -> tuple[int, int]:
-    """One block of an `m` by `n` result for each thread."""
+    """Return a height and a width that cut an `m` by `n` result into a block for each thread."""
     grids = [(down, threads // down) for down in range(1, threads + 1) if threads % down == 0]
     down, across = min(grids, key=lambda grid: m / grid[0] + 0.3 * n / grid[1])
-    return max(-(-m // down), 1), -(-n // (16 * across)) * 16
+    return max(math.ceil(m / down), 1), math.ceil(n / (16 * across)) * 16
 
 
 @serial
 def _multiply(
     a: Array, b: Array, out: Array, block: Any, flips: Any, alpha: float, beta: float
 ) -> None:
-    """One block of `out`. BLAS is column-major, so it gets `out.T = b.T @ a.T`."""
+    """Compute one block of `out`. BLAS is column-major, so it gets `out.T = b.T @ a.T`."""
     top, bottom, left, right = block
     flip_a, flip_b = flips
     size = out.itemsize
@@ -66,7 +67,7 @@ def _multiply(
         _sgemm(*args)
     else:
         _dgemm(*args)
-    ints[0] = reals[0] = 0  # so that they live until BLAS returns
+    ints[0] = reals[0] = 0  # This keeps both arrays alive until BLAS returns.
 
 
 @cached(allocates=True)
@@ -84,10 +85,10 @@ def product(
         _limit_this_thread(1)
     m, n = out.shape
     height, width = block_size
-    across = -(-n // width)
+    across = pieces(n, width)
     alpha = numbers.factor if kind == SCALE else 1.0
     while True:
-        number = claim(start_of(counters), -(-m // height) * across, thread, threads)
+        number = claim(start_of(counters), pieces(m, height) * across, thread, threads)
         if number < 0:
             return
         top, left = number // across * height, number % across * width

@@ -10,7 +10,7 @@ from .spreading import BOARD, CALL_WORDS, LEADER, replay
 
 
 class Launcher:
-    """Starts kernels and, while a step is being recorded, keeps their calls."""
+    """A launcher starts kernels and, while a step is being recorded, keeps their calls."""
 
     def __init__(self) -> None:
         self.recording: Recording | None = None

@@ -1,8 +1,8 @@
 """Runs a kernel on several threads, and runs recorded calls again.
 
 A kernel is serial, and its first argument says which share of the work is its own. Python calls it
-as the LEADER. It then hands its own address and arguments to `spread`, which puts them on the
-board, and offers a share to each of the pool's threads:
+as the LEADER. It then puts its own address and arguments on the board with `post_this_call`, and
+`spread` offers a share to each of the pool's threads:
 
     IDLE --the leader--> OFFERED --the worker--> TAKEN --the worker--> IDLE
       |                     +----the leader, which then does that share itself----> IDLE
@@ -26,7 +26,7 @@ from ...rows import Array
 from .compiling import Pointer, address_of, at, cached, external, primitive, serial, start_of
 
 LEADER = -1
-IDLE, OFFERED, TAKEN, ASLEEP, DISMISSED = range(5)  # the states of a worker's seat
+IDLE, OFFERED, TAKEN, ASLEEP, DISMISSED = range(5)  # A worker's seat is in one of these states.
 PATIENCE = 2000  # An idle worker gives its core away this often, for about 1 ms, and then sleeps.
 
 # The board starts with the current call: its function, and then its arguments. A seat for each
@@ -46,7 +46,8 @@ _acquire = external("acquire", ctypes.pythonapi.PyThread_acquire_lock, types.int
 _release = external("release", ctypes.pythonapi.PyThread_release_lock, types.intp)
 
 _WORD = ir.IntType(64)
-_RESUME = ir.FunctionType(ir.VoidType(), [_WORD, _WORD])  # the arguments' address, and the share
+# A posted function takes the address of the kernel's arguments, and the number of a share.
+_RESUME = ir.FunctionType(ir.VoidType(), [_WORD, _WORD])
 
 
 def _emit_board(builder: Any) -> Any:
@@ -64,7 +65,7 @@ def _board(_: Any) -> Any:
 
 @primitive
 def post_this_call(_: Any) -> Any:
-    """Puts a function that repeats the running kernel on the board, and the kernel's arguments.
+    """Put a function that repeats the running kernel on the board, and the kernel's arguments.
 
     This rests on Numba's calling convention, which is why pyproject.toml bounds its version.
     """
@@ -73,7 +74,7 @@ def post_this_call(_: Any) -> Any:
         kernel = builder.function
         kernel.attributes.add("noinline")
         own = context.call_conv.get_arguments(kernel)
-        outputs = kernel.args[: -len(own)]  # Numba's own, for a result and an exception
+        outputs = kernel.args[: -len(own)]  # Numba adds these for a result and an exception.
         arguments = cgutils.pack_struct(builder, own)
         assert context.get_abi_sizeof(arguments.type) <= 8 * (CALL_WORDS - 1)
 
@@ -113,7 +114,7 @@ def _read(_: Any, word: Any) -> Any:
 
 @primitive
 def _exchange(_: Any, word: Any, new: Any) -> Any:
-    """Writes `new` atomically, and returns what was there."""
+    """Write `new` atomically, and return what was there."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.atomic_rmw("xchg", *args, "acq_rel")
@@ -123,7 +124,7 @@ def _exchange(_: Any, word: Any, new: Any) -> Any:
 
 @primitive
 def _change(_: Any, word: Any, old: Any, new: Any) -> Any:
-    """Writes `new` atomically if `old` is there, and returns whether it was."""
+    """Write `new` atomically if `old` is there, and return whether it was."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.extract_value(builder.cmpxchg(*args, "acq_rel", "acquire"), 1)
@@ -133,7 +134,7 @@ def _change(_: Any, word: Any, old: Any, new: Any) -> Any:
 
 @primitive
 def _increment(_: Any, counter: Any) -> Any:
-    """Atomic `counter[0]++`."""
+    """Add one to the counter atomically, and return its earlier value."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.atomic_rmw("add", args[0], _WORD(1), "monotonic")
@@ -159,7 +160,7 @@ def _tell(seat: Pointer, state: int) -> None:
 
 @serial
 def spread(threads: int) -> None:
-    """Runs that many shares of the call on the board, and returns when all are done."""
+    """Run that many shares of the call on the board, and return when all are done."""
     for thread in range(1, threads):
         _tell(_seat(thread), OFFERED)
     _run(_board(), 0)
@@ -173,7 +174,7 @@ def spread(threads: int) -> None:
 
 @cached()
 def serve(thread: int, dismiss: bool) -> None:
-    """A worker's whole life. With `dismiss`, it ends that worker's life instead."""
+    """Work as that thread until dismissed. With `dismiss`, tell that thread to stop instead."""
     seat = _seat(thread)
     if dismiss:
         _tell(seat, DISMISSED)
@@ -197,7 +198,7 @@ def serve(thread: int, dismiss: bool) -> None:
 
 @cached()
 def replay(calls: Array) -> None:
-    """Each row is a copy of a call that was on the board."""
+    """Run recorded calls in order. Each row is a copy of a call that was on the board."""
     for i in range(len(calls)):
         _run(at(start_of(calls), i * CALL_WORDS), LEADER)
 
@@ -209,7 +210,7 @@ def share(count: int, thread: int, threads: int) -> range:
 
 @serial
 def claim(counters: Pointer, blocks: int, thread: int, threads: int) -> int:
-    """The next of `blocks` blocks, or -1. `counters` start at zero, one for each thread.
+    """Take the next of `blocks` blocks, or return -1. Each thread's counter starts at zero.
 
     A thread first takes its own share, far from the others: beside them, each core's prefetcher
     would take the other's cache lines. Then it helps those on slower cores.

@@ -1,4 +1,4 @@
-"""How many threads the CPU's kernels use, the pool that has them, and whose turn it is."""
+"""Chooses how many threads the CPU's kernels use, and keeps the pool of those threads."""
 
 import atexit
 import ctypes
@@ -15,7 +15,7 @@ from ...errors import UnavailableError, require_count
 from .spreading import MOST_THREADS, SEATS, serve
 
 LIMITS = ("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_turn = RLock()  # The pool, the scratch memory and BLAS's thread count are each one for all.
+_turn = RLock()  # All callers share the pool, the scratch memory and BLAS's thread count.
 _workers: list[Thread] = []
 _forked = False
 _new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
@@ -39,7 +39,7 @@ if hasattr(os, "register_at_fork"):
 
 @atexit.register
 def _dismiss_workers() -> None:
-    """They must end before the interpreter frees the code that they run."""
+    """Stop the workers before the interpreter frees the code that they run."""
     if _turn.acquire(timeout=1):  # A daemon thread may still be training.
         for thread, worker in enumerate(_workers, 1):
             serve(thread, True)
@@ -53,14 +53,14 @@ def _start_worker() -> None:
     thread = len(_workers) + 1
     SEATS[thread, 1] = lock = _new_lock()
     _acquire(lock, 0)
-    serve.compile("int64, boolean")  # here, so that no worker compiles while a clock runs
+    serve.compile("int64, boolean")  # A worker must not compile while a clock is running.
     _workers.append(Thread(target=serve, args=(thread, False), name="foldeddbn", daemon=True))
     _workers[-1].start()
 
 
 @cache
 def usable_cores() -> int:
-    """The cores that affinity and container limits leave to this process."""
+    """Count the cores that affinity and container limits leave to this process."""
     return int(cpu_count())
 
 
@@ -74,7 +74,8 @@ def _allowed_by_numba() -> int:
 
 
 def choose(wanted: int | None, sharing_cores: int) -> int:
-    """By default this process's share of the cores, within LIMITS and Numba's own."""
+    """Choose the number of threads. The default is this process's share of the cores, within the
+    limits that the environment and Numba set."""
     most = 1 if _forked else min(MOST_THREADS, max(1, usable_cores() // sharing_cores))
     for variable in LIMITS:
         limit = os.environ.get(variable, "").partition(",")[0].strip()
@@ -90,6 +91,7 @@ def choose(wanted: int | None, sharing_cores: int) -> int:
 
 @contextmanager
 def turn(threads: int) -> Iterator[None]:
+    """Wait until no other Python thread is using the pool, and start any missing workers."""
     with _turn:
         while len(_workers) < threads - 1:
             _start_worker()

@@ -1,4 +1,4 @@
-"""The fused product's vector code. LLVM's generic vectors make it serve every width and precision.
+"""Emits the fused product's vector code, in LLVM's generic vectors for every width and precision.
 
 A "word" is one number of a packed operand. Where `bf16` is True and not None, a word holds two
 bfloat16 numbers from different depths, and one instruction adds both of their products to a sum.
@@ -19,10 +19,10 @@ from .features import VECTOR_BYTES
 ROWS = 6
 VECTORS = 4 if VECTOR_BYTES == 64 else 2
 
-LINE = 64  # bytes of cache
-STRIP_ROW = 272  # words from row to row of a strip: more than a stretch, and no power of two
-BAND = 8 * ROWS  # rows of a transposed `a` that are packed at once: whole cache lines
-ROUND = 8 // VECTORS  # steps of the depth, or 48 multiply-adds, for a prefetch from each queue
+LINE = 64  # A cache line has this many bytes.
+STRIP_ROW = 272  # A strip's rows are this many words apart. A power of two would alias in cache.
+BAND = 8 * ROWS  # This many rows of a transposed `a` are packed at once, to use whole cache lines.
+ROUND = 8 // VECTORS  # This many depths, or 48 multiply-adds, lie between two prefetches.
 
 INT, SIZE = ir.IntType(32), ir.IntType(64)
 
@@ -44,7 +44,7 @@ def _splat(builder: Any, number: Any, lanes: int) -> Any:
 
 
 class Tile(NamedTuple):
-    """The arguments of `multiply_tile`, as LLVM's values."""
+    """These are the arguments of `multiply_tile`, as LLVM's values."""
 
     sums: Any
     sums_stride: Any
@@ -66,7 +66,7 @@ class Tile(NamedTuple):
 
 
 class Emitter:
-    """Emits operations on whole vectors of the numbers at a kind of `pointer`."""
+    """An emitter writes operations on whole vectors of the type that `pointer` points to."""
 
     def __init__(self, context: Any, builder: Any, pointer: Any, bf16: Any) -> None:
         self.ir = builder
@@ -96,7 +96,7 @@ class Emitter:
         return _splat(self.ir, number, self.lanes)
 
     def load_first(self, count: Any, pointer: Any, offset: Any) -> Any:
-        """The lanes from `count` on are zero, and their memory is not touched."""
+        """Load `count` numbers. The other lanes are zero, and their memory is not touched."""
         if count is None:
             return self.load(pointer, offset)
         whole = ir.IntType(8 * self.bytes)
@@ -106,7 +106,7 @@ class Emitter:
         return self.call(f"llvm.masked.load.{self.name}.p0", self.type, *arguments)
 
     def whole_or_not(self, count: Any, partner: Any, partners: Any) -> Iterator[tuple[Any, ...]]:
-        """Two branches, each with its arguments for `words`. Whole vectors need no mask."""
+        """Emit a branch for whole vectors and a masked one, and yield the arguments of `words`."""
         least = self.call("llvm.smin.i64", SIZE, count, partners) if self.paired else count
         with self.ir.if_else(self.ir.icmp_signed(">=", least, SIZE(self.lanes))) as (whole, edge):
             with whole:
@@ -115,7 +115,7 @@ class Emitter:
                 yield count, partner, partners
 
     def transposed(self, square: list[Any]) -> list[Any]:
-        """Each round swaps one bit of a number's row with that bit of its column."""
+        """Transpose a square. Each round swaps one bit of the row with that bit of the column."""
         lanes = self.lanes
         for bit in (1 << i for i in range(lanes.bit_length() - 1)):
             upper = self.integers([lanes + j - bit if j & bit else j for j in range(lanes)])
@@ -129,7 +129,7 @@ class Emitter:
         return square
 
     def words(self, pointer: Any, offset: Any, count: Any, partner: Any, partners: Any) -> Any:
-        """`count` numbers. In bfloat16 each is rounded, and joined by the one `partner` on."""
+        """Load `count` words. In bfloat16 a word joins a number and the one `partner` after it."""
         low = self.load_first(count, pointer, offset)
         if not self.paired:
             return low
@@ -152,11 +152,11 @@ class Emitter:
         self.call("llvm.prefetch.p0", ir.VoidType(), pointer, *to_l2)
 
     def keep_in_order(self) -> None:
-        """An empty instruction that no load may pass. Early loads would spill a tile's sums."""
+        """Emit an empty instruction that no load may pass. Early loads would spill the sums."""
         self.ir.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
     def tile(self, height: int, width: int, t: Tile, sparse: bool = False) -> None:
-        """The micro-kernel, for `height` rows by `width` vectors, and all or the listed depths."""
+        """Emit the micro-kernel for `height` rows by `width` vectors. `sparse` uses the list."""
         build = self.ir
         cells = [(r, v) for r in range(height) for v in range(width)]
         places = {
@@ -202,7 +202,7 @@ class Emitter:
             self.store(build.load(totals[cell]), t.sums, places[cell])
 
     def full_tile(self, t: Tile) -> None:
-        """This is nearly all the work, and a copy for each layout of `a` spares it registers."""
+        """Emit a full tile once for each layout of `a`, because constant strides save registers."""
         by_rows = self.ir.icmp_signed("==", t.a_step, SIZE(1))
         shortened = self.ir.icmp_signed("<", t.listed_count, t.depth)
         with self.ir.if_else(by_rows) as layouts:
@@ -221,7 +221,7 @@ def multiply_tile(
     a: Any, a_stride: Any, a_step: Any, panel: Any, depth: Any, listed: Any, listed_count: Any,
     reads: Any, read_count: Any, writes: Any, write_count: Any, bf16: Any,
 ) -> Any:  # fmt: skip
-    """`sums += a @ panel`, from zero if `fresh`, in whole vectors and an even number of rows.
+    """Add `a @ panel` to `sums`, or to zero if `fresh`, in whole vectors and pairs of rows.
 
     a[r, k] is at `r * a_stride + k * a_step`, as `pack_band` left it, and panel[k] is VECTORS
     vectors. Meanwhile it prefetches the first addresses in `reads` and `writes`: all at once, they
@@ -256,7 +256,7 @@ def multiply_tile(
 def copy_words(
     _: Any, to: Any, source: Any, count: Any, partner: Any, partners: Any, bf16: Any
 ) -> Any:
-    """One vector of `Emitter.words`."""
+    """Copy one vector of words, which `Emitter.words` describes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         emitter = Emitter(context, builder, to, bf16)
@@ -273,7 +273,7 @@ def transpose_words(
     _: Any, to: Any, source: Any, stride: Any, rows: Any,
     count: Any, partner: Any, partners: Any, bf16: Any,
 ) -> Any:  # fmt: skip
-    """A square of `Emitter.words`, from `rows` rows of `source` to as many columns of a panel."""
+    """Transpose a square of words, from `rows` rows of `source` to as many columns of a panel."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         emitter = Emitter(context, builder, to, bf16)
@@ -304,7 +304,7 @@ def list_lines(_: Any, queue: Any, address: Any) -> Any:
 
 @primitive
 def spin(_: Any, numbers: Any, rounds: Any, bf16: Any) -> Any:
-    """`rounds` times a tile's multiply-adds, with no memory touched in between."""
+    """Repeat a tile's multiply-adds `rounds` times, without touching memory in between."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         emitter = Emitter(context, builder, numbers, bf16)
