@@ -1,4 +1,4 @@
-"""`foldeddbn train`."""
+"""`foldeddbn train` trains a network on a user's file, and says how well it did."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ..backends import SOLO, Team
+from ..backends import SOLO, Team, open_backend
 from ..core.trainer import Run
 from ..data.file_options import FileOptions
 from ..data.user_files import read_data
@@ -23,7 +23,8 @@ from ..training.pca import PCA
 from ..training.settings import Settings
 from .progress import epoch_bar
 
-RANK_COUNTS = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")  # set by launchers
+# MPI's launchers set one of these to the number of ranks.
+RANK_COUNTS = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 def train(path: Path, reading: FileOptions, settings: Settings, seed: int, out: Path) -> None:
@@ -54,16 +55,16 @@ def _sole_writer(out: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            with suppress(OSError):  # on Windows the lock removes its own file
+            with suppress(OSError):  # On Windows the lock removes its own file.
                 path.unlink()
 
 
-def _verdict(job: Job, run: Run) -> str:
-    """The network's error beside PCA's, which learns from the same rows."""
+def _verdict(job: Job, run: Run, device: str) -> str:
+    """Describe the network's error beside that of PCA, which learns from the same rows."""
     own_rows = job.own_rows()
     rows = job.held_out or own_rows
     codes = run.network.sizes[-1]
-    pca = PCA.of(own_rows, codes)
+    pca = PCA.of(own_rows, codes, open_backend(device, run.network.dtype))
     theirs, mean_row = pca.error(rows), rows.spread(pca.mean)
     ours = float(np.mean(run.network.row_errors(rows)))
     if job.held_out:
@@ -104,7 +105,7 @@ def _train(
                 run = job.train(show)
         except DivergenceError:
             if leader:
-                checkpoint.unlink(missing_ok=True)  # it could only diverge again
+                checkpoint.unlink(missing_ok=True)  # Resuming could only diverge again.
             raise
         if not leader:
             return
@@ -114,4 +115,4 @@ def _train(
         checkpoint.unlink()
         training_picture(picture, run, job.history.held_out, job.held_out or job.rows, data.shape)
     print(f"Wrote {out} and {picture}.")
-    print(_verdict(job, run))
+    print(_verdict(job, run, settings.device))

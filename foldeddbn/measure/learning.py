@@ -30,7 +30,8 @@ def folding(optimizer: str) -> Measurement:
     test = paper.load("mnist", "test")
     net = pretrain(work.X, work.sizes)
     recipe = paper.recipe(work.batch_size, epochs=20) if optimizer == "sgd" else Recipe(epochs=10)
-    series = {"pca_error": [PCA.of(net.rows(work.X), work.sizes[-1]).error(net.rows(test))]}
+    pca = PCA.of(net.rows(work.X), work.sizes[-1], open_backend())
+    series = {"pca_error": [pca.error(net.rows(test))]}
     tuners = {}
     for update in ("unfolded", "decoder", "exact"):
         start = Run(net.unfold() if update == "unfolded" else net)

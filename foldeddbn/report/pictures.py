@@ -1,4 +1,4 @@
-"""The picture that `foldeddbn train` leaves: its learning curve and some reconstructions."""
+"""Draws the picture that `foldeddbn train` writes: a learning curve and some reconstructions."""
 
 import math
 from pathlib import Path

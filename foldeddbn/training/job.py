@@ -1,4 +1,4 @@
-"""A whole job around the core: pre-training, fine-tuning, early stopping and checkpoints."""
+"""A job runs pre-training and fine-tuning, with early stopping and checkpoints."""
 
 import time
 from collections.abc import Callable
@@ -18,10 +18,11 @@ from ..host.load import Load
 from ..rows import Rows
 from .checkpoints import History, full_identity, load_checkpoint, sampled_identity, save_checkpoint
 
-SAVE_SHARE = 0.05
-WEIGHT_COPIES = 9  # Adam's fine-tuning asks for eight, while the job keeps the pre-trained one
-TELLING_ROWS = 10  # fewer held-out rows can favour the mean row by chance
-Report = Callable[["Job", str, int, float], None]  # with the stage, the epochs so far, the error
+SAVE_SHARE = 0.02  # Checkpoints take at most this share of the time.
+WEIGHT_COPIES = 9  # Fine-tuning with Adam needs eight, and the job keeps the pre-trained weights.
+TELLING_ROWS = 10  # Fewer held-out rows than this can favour the mean row by chance.
+# After each epoch this is called with the job, the stage, the epochs so far and the error.
+OnEpoch = Callable[["Job", str, int, float], None]
 
 
 @dataclass
@@ -33,15 +34,16 @@ class Job:
     recipe: Recipe
     seed: int = 0
     held_out: Rows | None = None
-    patience: int | None = None  # epochs without a new best held-out error
+    patience: int | None = None  # The job stops after this many epochs without a new best.
     checkpoint: Path | None = None
-    origin: str = ""  # the commit, where the time is to be recorded
+    origin: str = ""  # This names the commit, if the time is to be recorded.
     copies: int = 1  # `rows` holds this many versions of the user's rows, their own first
-    must_learn: bool = False  # whether it is an error to end no better than the mean row
+    must_learn: bool = False  # If this is set, ending no better than the mean row is an error.
 
     def __post_init__(self) -> None:
         self.run = Run(self.start)
-        self.best = self.start  # by held-out error. Without one it stays the pre-trained network.
+        # The best network has the lowest held-out error, or else is the pre-trained one.
+        self.best = self.start
         self.history = History("")
         self._next_save = 0.0
         team = self.backend.team
@@ -65,7 +67,7 @@ class Job:
             raise UserError("The ranks see different data or checkpoints: use a shared folder.")
 
     def own_rows(self) -> Rows:
-        """The training rows, without their copies."""
+        """Return the training rows, without their copies."""
         return self.rows.take(slice(len(self.rows) // self.copies))
 
     def best_epoch(self) -> int:
@@ -76,7 +78,7 @@ class Job:
         return self.pretraining.epochs * self.start.depth + self.recipe.epochs
 
     def _save(self, snapshot: Callable[[], Run], final: bool = False) -> None:
-        """After every epoch, unless that would take more than SAVE_SHARE of the time."""
+        """Write the checkpoint, unless that would take more than SAVE_SHARE of the time."""
         began = time.perf_counter()
         if self.checkpoint and self.backend.team.rank == 0 and (final or began > self._next_save):
             save_checkpoint(self.checkpoint, snapshot(), self.best, self.history)
@@ -95,7 +97,7 @@ class Job:
         return len(errors) - 1 - self.best_epoch() >= self.patience
 
     def _learned(self, *candidates: Network) -> Network:
-        """The first of them that beats the mean row."""
+        """Return the first candidate that beats the mean row, or raise an error if none does."""
         own_rows = self.own_rows()
         rows = self.held_out if self.held_out and len(self.held_out) >= TELLING_ROWS else own_rows
         mean_row = rows.spread(own_rows.mean())
@@ -107,8 +109,8 @@ class Job:
             f"{mean_row:.4g}. Give it more rows, or check what was read."
         )
 
-    def train(self, report: Report = lambda *_: None) -> Run:
-        """Run to the end. After each epoch, call `report`."""
+    def train(self, on_epoch: OnEpoch = lambda *_: None) -> Run:
+        """Run the job to its end, and return the network that is worth keeping."""
         history = self.history
         load = Load()
 
@@ -119,7 +121,7 @@ class Job:
             history.busy_seconds += load.seconds()
             history.origins = sorted({*history.origins, self.origin})
             self._save(trainer.snapshot)
-            report(self, trainer.stage, earlier + len(trainer.errors), trainer.errors[-1])
+            on_epoch(self, trainer.stage, earlier + len(trainer.errors), trainer.errors[-1])
             load = Load()
 
         if not history.pretrained:
@@ -131,7 +133,7 @@ class Job:
             for rbm in pretraining_epochs(self.backend, *inputs):
                 after_epoch(rbm, "pretraining", 0)
             self.best = (rbm.snapshot() if rbm else self.run).network
-            del rbm  # fine-tuning needs its memory
+            del rbm  # Fine-tuning needs its memory.
             self.run = Run(self.best)
             history.pretrained = True
             self._judge(self.best)

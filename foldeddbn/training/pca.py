@@ -1,13 +1,71 @@
-"""Principal component analysis (PCA), the linear model that an autoencoder has to beat."""
+"""Principal component analysis (PCA) is the linear model that an autoencoder has to beat."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from ..rows import Array, Rows
+from ..backends import Backend, Matrix
+from ..backends.plan import batch_sizes, plan_for
+from ..rows import Array, Rows, Scaling
 
-MAX_PASSES = 20
-SETTLED = 1e-5  # of the variance that the components hold, gained in one pass
+BATCH = 1024
+MAX_KEPT_WIDTH = 2048  # Up to this many columns, the scatter matrix is computed once and kept.
+MAX_ITERATIONS = 20
+SETTLED = 1e-5  # An iteration that adds less than this share of variance is the last.
+
+
+def _batches(rows: Rows, backend: Backend) -> Iterator[Matrix]:
+    """Yield the scaled rows on the back end's device, a batch at a time."""
+    batch = min(BATCH, len(rows))
+    sizes = batch_sizes(len(rows), batch)
+    buffer = backend.zeros(batch, rows.values.shape[1])
+    feed = backend.feed(rows, batch, reused=False)
+    with backend.working():
+        for step in feed.steps(np.ascontiguousarray(rows.index), plan_for(sizes)):
+            x = buffer[: sizes[step]]
+            feed.gather(x)
+            yield x
+
+
+def _scatter(rows: Rows, backend: Backend) -> Array:
+    """Return the scatter matrix `X.T @ X` of the rows."""
+    width = rows.values.shape[1]
+    total = backend.zeros(width, width)
+    for x in _batches(rows, backend):
+        backend.product(x.T, x, total, 1, 1)
+    return backend.download(total).astype("f8")
+
+
+def _scatter_times(rows: Rows, backend: Backend, basis: Array) -> Array:
+    """Return `X.T @ X @ basis`, without forming the scatter matrix."""
+    directions = backend.upload(basis)
+    projected = backend.zeros(BATCH, basis.shape[1])
+    total = backend.zeros(*basis.shape)
+    for x in _batches(rows, backend):
+        y = projected[: x.shape[0]]
+        backend.product(x, directions, y, 1, 0)
+        backend.product(x.T, y, total, 1, 1)
+    return backend.download(total).astype("f8")
+
+
+def _leading_axes(times: Callable[[Array], Array], width: int, count: int) -> Array:
+    """Find the leading eigenvectors of the matrix that `times` applies, by subspace iteration.
+
+    SciPy's `eigsh` takes one vector at a time, so it would read wide data hundreds of times.
+    """
+    image = np.random.default_rng(0).normal(size=(width, min(width, 3 * count + 50)))
+    held = 0.0
+    for _ in range(MAX_ITERATIONS):
+        basis = np.linalg.qr(image)[0]
+        image = times(basis)
+        variances, turns = np.linalg.eigh(basis.T @ image)  # The largest variance comes last.
+        before, held = held, variances[-count:].sum()
+        if held - before <= SETTLED * held:
+            break
+    return np.asarray(basis @ turns[:, ::-1][:, :count])
 
 
 @dataclass(frozen=True)
@@ -16,26 +74,21 @@ class PCA:
     axes: Array  # (width, components), orthonormal
 
     @staticmethod
-    def of(rows: Rows, components: int) -> "PCA":
-        """By subspace iteration, which holds neither all rows nor their covariance."""
+    def of(rows: Rows, components: int, backend: Backend) -> "PCA":
+        """Fit PCA to the rows, without ever holding all of them in memory."""
         mean = rows.mean()
-        shape = (len(mean), min(len(mean), 3 * components + 50))
-        image = np.random.default_rng(0).normal(size=shape)
-        held = 0.0
-        for _ in range(MAX_PASSES):
-            basis = np.linalg.qr(image)[0]
-            image = np.zeros(shape)
-            for chunk in rows.chunks():
-                x = chunk.scaled() - mean
-                image += x.T @ (x @ basis)
-            variances, turns = np.linalg.eigh(basis.T @ image)  # in rising order
-            before, held = held, variances[-components:].sum()
-            if held - before <= SETTLED * held:
-                break
-        return PCA(mean, basis @ turns[:, ::-1][:, :components])
+        width = len(mean)
+        offset, span = rows.scaling.offset, rows.scaling.span
+        centred = replace(rows, scaling=Scaling(offset + mean * span, span))
+        times = partial(_scatter_times, centred, backend)
+        if width <= MAX_KEPT_WIDTH:
+            times = partial(np.matmul, _scatter(centred, backend))
+        # On shared cores, LAPACK's threads would make these small steps many times slower.
+        with threadpool_limits(1, "blas"):
+            return PCA(mean, _leading_axes(times, width, components))
 
     def error(self, rows: Rows) -> float:
-        """As `Network.error`."""
+        """Return the squared error after scaling, summed over columns and averaged over rows."""
         total = 0.0
         for chunk in rows.chunks():
             x = chunk.scaled() - self.mean

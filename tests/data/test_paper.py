@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from conftest import real, served
 from foldeddbn import UserError
+from foldeddbn.backends import open_backend
 from foldeddbn.data import faces, paper
 from foldeddbn.errors import UnavailableError
 from foldeddbn.measure import replication
@@ -19,7 +20,7 @@ from foldeddbn.training.pca import PCA
 def test_mnist_has_the_known_pca_error():
     train, test = real("mnist"), real("mnist", "test")
     assert (train.shape, test.shape) == ((60_000, 784), (10_000, 784))
-    pca = PCA.of(Rows.of(train, None), 30)
+    pca = PCA.of(Rows.of(train, None), 30, open_backend())
     assert pca.error(Rows.of(test, None)) == pytest.approx(13.866, abs=0.001)
 
 
@@ -28,7 +29,7 @@ def test_the_extended_faces():
     assert (train.shape, test.shape) == ((108_000, 625), (36_000, 625))
     assert train.min() >= 0 and train.max() <= 1
     rows = Rows.of(train, None).sample(10_000)
-    assert PCA.of(rows, 30).error(rows) == pytest.approx(2.28, rel=0.15)
+    assert PCA.of(rows, 30, open_backend()).error(rows) == pytest.approx(2.28, rel=0.15)
 
 
 def test_a_turned_face_matches_scipy():
