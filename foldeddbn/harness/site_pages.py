@@ -6,6 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+import pandas as pd
+
+from ..report.names import names
+
 FIRST = ("paper.Gemm.", "paper.Epoch.track_overall", "paper.Epoch.", "paper.", "custom.")
 SWEEP = "paper.Gemm.track_seconds"
 BANNER = (
@@ -13,6 +17,12 @@ BANNER = (
     "Tables III and IV, and the paper's claims</a><br><small>Below is each benchmark's history. A "
     "tile stays blank until one machine has measured it at two commits.</small></p>"
 )
+READABLE_LEGEND = """
+    var system = $.asv.main_json.names[perm.machine + '/' + perm.setup];
+    delete labels.machine;
+    delete labels.setup;
+    labels[system] = different[system] = '';
+"""
 NOTHING_TO_DRAW = "$('#main-graph').text('This selection was never measured.')"
 EDITS = (  # Each edit is a file of asv's front end, a pattern in it, and its replacement.
     (
@@ -25,6 +35,8 @@ EDITS = (  # Each edit is a file of asv's front end, a pattern in it, and its re
     ("summarygrid.js", r"""href="#' \+ bm\.name \+""", r"\g<0> (bm.view || '') +"),
     # The side bar keeps the paper first.
     ("graphdisplay.js", r"benchmark_keys\.sort\(\);", ""),
+    # A legend names a machine as the report does.
+    ("graphdisplay.js", r"var labels = obj_copy\(perm\);", rf"\g<0>{READABLE_LEGEND}"),
     # A link to a benchmark that the site has left out opens the front page.
     (
         "graphdisplay.js",
@@ -56,9 +68,12 @@ def _lead_with_the_paper(site: dict[str, Any]) -> None:
         sweep["view"] = "?" + urlencode(view, doseq=True)
 
 
-def adapt(html: Path, site: dict[str, Any]) -> None:
-    """Edit the site in the folder `html`. `site` is the content of asv's index.json."""
+def adapt(html: Path, site: dict[str, Any], frame: pd.DataFrame) -> None:
+    """Edit the site in the folder `html`. `site` is asv's index.json, and `frame` its results."""
     _lead_with_the_paper(site)
+    systems = frame["machine"] + "/" + frame["setup"]
+    one_line_each = frame.assign(own=True)  # A line joins the project's results and the user's.
+    site["names"] = dict(zip(systems, names(one_line_each), strict=True))
     (html / "index.json").write_text(json.dumps(site))
     for name, pattern, replacement in EDITS:
         text = (html / name).read_text("utf-8")

@@ -131,12 +131,12 @@ def test_the_site_lists_only_the_real_regression_and_offers_only_what_was_measur
         page.click(".benchmark-container >> text=Figure 4")
         drawn(page, 4 * 17)
         assert page.evaluate("$('#main-graph').data('plot').getData()[0].data[1][0]") == 91
-        assert "commit-last; machine-laptop; precision-float64" in legend(page)
+        assert "<i>Slim</i>; commit-last; precision-float64" in legend(page)
         assert page.evaluate("$.asv.main_json.machines.laptop.label") == "&lt;i&gt;Slim&lt;/i&gt;"
 
         page.goto(address + "#paper.Epoch.track_fp?machine=box")
         assert drawn(page, 4) == pytest.approx([5, 5, 6.5, 45])
-        assert legend(page) == ["network-mnist", "network-olivetti"]
+        assert legend(page) == ["box; network-mnist", "box; network-olivetti"]
         page.goto(address + "#paper.Epoch.track_fp?machine=laptop")
         page.wait_for_selector("text=This selection was never measured.")
         assert not page.is_visible("#error")
