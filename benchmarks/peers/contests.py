@@ -252,7 +252,7 @@ def recipe_epoch(device: str, precision: str, options: Options) -> Measurement:
     builders |= {name: partial(build, name) for name in LIBRARIES}
     flops = len(rows) * operations(work.sizes, "exact")["overall"]
     result = take_turns(backend, builders, flops, options)
-    result.notes |= {"rows": len(rows), "data": work.data}
+    result.notes |= {"rows": len(rows), "batch_size": recipe.batch_size, "data": work.data}
     return result
 
 
@@ -295,7 +295,7 @@ def rbm(device: str, precision: str, options: Options) -> Measurement:
     builders = {"foldeddbn": lambda: _ours(RBM(backend, Run(net), rows, settings, 0))}
     builders |= {name: partial(build, name) for name in LIBRARIES} | {"sklearn": scikit_learn}
     result = take_turns(backend, builders, len(rows) * 10 * start[0].size, options)
-    result.notes |= {"rows": len(rows), "data": work.data}
+    result.notes |= {"rows": len(rows), "batch_size": batch, "data": work.data}
     return result
 
 

@@ -118,6 +118,6 @@ def race(device: str) -> Measurement:
                 f"The median error was {np.median(reached):.3f}, above the paper's."
             )
     result.notes = {"data": "real", "own": own, "peer": peer, "heat": heat}
-    result.notes |= {"left_out": failed, "errors": errors}
+    result.notes |= {"left_out": failed, "errors": errors, "batch_size": RECIPE.batch_size}
     result.notes["versions"] = {"peer": peer_version(peer.split()[0])}
     return result

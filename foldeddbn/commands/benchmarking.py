@@ -61,7 +61,9 @@ def require_passed(passed: bool, driver: Driver) -> None:
 
 def write_own_report(driver: Driver, networks: bool = False) -> str:
     """Write the report with this machine first, and return its summary for the terminal."""
-    latest = write_report(driver.results, driver.plots, machine.describe()["machine"])
+    here = machine.describe()["machine"]
+    site_copy = driver.html / "report" if (driver.html / "asv.js").exists() else None
+    latest = write_report(driver.results, driver.plots, here, site_copy=site_copy)
     return summary(latest, driver.plots / "index.html", networks)
 
 

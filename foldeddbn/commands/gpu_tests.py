@@ -22,6 +22,7 @@ FILES = (
     "tests/core/test_rbm.py",
     "tests/measure/test_checks.py",
     "tests/training/test_job.py",
+    "tests/training/test_pca.py",
 )
 SECONDS = 300
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from ..training.job import Job, Report
+from ..training.job import Job, OnEpoch
 
 LOG_EVERY = 10  # Without a terminal, lines that are this many seconds apart replace the bar.
 
 
 @contextmanager
-def epoch_bar(silent: bool = False) -> Iterator[Report]:
+def epoch_bar(silent: bool = False) -> Iterator[OnEpoch]:
     console = Console(stderr=True, quiet=silent, highlight=False)
     last_line = -float(LOG_EVERY)
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())

@@ -106,10 +106,9 @@ class Driver:
         Its name changes with the code, the machine, the setup and the selection, so that a run
         never continues a different one.
         """
-        sources = [*revision.PACKAGE.rglob("*.py"), *revision.SUITE.glob("benchmarks/**/*.py")]
         options = replace(self.options, deadline=0)
         job = (revision.current(), machine.describe(), options, [group.cells for group in todo])
-        return self.work / f"finished-{revision.digest(sources, repr(job))}.txt"
+        return self.work / f"finished-{revision.digest(revision.sources(), repr(job))}.txt"
 
     def _measure(self, group: Group, cells: list[str]) -> bool:
         self.live.start(len(group.cells))

@@ -11,6 +11,7 @@ from asv.repo import get_repo
 
 from ..errors import UserError
 from ..host import revision
+from ..measure.options import Options
 from ..records import folders, index, locks
 from . import machine
 from .stamped import without_git
@@ -81,8 +82,10 @@ def _write_site(publish: Original, conf: Any, arguments: dict[str, Any]) -> str:
         publish(conf, **arguments)
         site = json.loads((html / "index.json").read_bytes())
         regressions = counted(site_history.rewrite(conf, site, frame), "regression")
-    site_pages.adapt(html, site)
-    write_report(results, html / "report", machine.describe()["machine"], site=True)
+    site_pages.adapt(html, site, frame)
+    # A foldeddbn command, which always has a news file, adds the report to the site itself.
+    if not Options.from_environment().news:
+        write_report(results, html / "report", machine.describe()["machine"], site=True)
     return f"The site shows {counted(len(commits), 'commit')}, and lists {regressions}."
 
 

@@ -12,7 +12,7 @@ from ..backends import open_backend
 from ..core.rbm import Pretraining, initial_network
 from ..data import paper
 from ..host import hardware, revision
-from ..training.job import Job, Report
+from ..training.job import Job, OnEpoch
 from . import Measurement, setup
 from .options import Options
 from .workloads import Workload
@@ -34,7 +34,7 @@ def _checkpoint(folder: Path, cell: str) -> Path:
 
 
 def replicate(
-    network: str, device: str, precision: str, options: Options, report: Report = lambda *_: None
+    network: str, device: str, precision: str, options: Options, report: OnEpoch = lambda *_: None
 ) -> Measurement:
     backend = open_backend(device, precision)
     work = Workload.of_paper(network, real_only=True)

@@ -77,7 +77,7 @@ def phases(latest: Latest) -> Section:
         "The peak is the rate of a loop of bare multiply-adds, and the GEMM rate is that of the "
         "matrix library on a large square product. Both were timed between the epochs of the same "
         "row. The paper's rates are our counts of the operations, divided by its times. The "
-        "paper's update is one-sided: it has only the decoder's part of the gradient, and the "
+        "paper's update has only the decoder's part of the gradient, and the "
         "exact gradient adds the encoder's. An unfolded network shares no weights."
     )
     if any(epoch.params.get("launch") == "fused" for epoch in epochs):

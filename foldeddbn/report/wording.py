@@ -18,7 +18,7 @@ NAMES = {  # Readers see these names for the values on benchmarks' axes.
     "cpu": "CPU",
     "gpu": "GPU",
     "tf32": "TF32",
-    "decoder": "one-sided update",
+    "decoder": "the paper's update",
     "exact": "exact gradient",
     "plain": "plain launches",
     "wide": "3072-1536-384-64",

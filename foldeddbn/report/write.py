@@ -1,6 +1,7 @@
 """Put the report together and write its files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -97,8 +98,8 @@ def _further_sections(latest: Latest) -> list[Section]:
 
 
 def _files(
-    latest: Latest, everything: Latest, frame: pd.DataFrame, invite: bool, site: bool
-) -> dict[str, bytes]:
+    latest: Latest, everything: Latest, frame: pd.DataFrame, invite: bool
+) -> tuple[dict[str, bytes], Callable[..., bytes]]:
     """Return each file's content, by its name.
 
     The page is about `latest`. Only the sections on other machines and on where the results are
@@ -122,13 +123,13 @@ def _files(
         for system in latest.systems
         for text in machines.warnings(latest, system)
     ]
-    files["index.html"] = filled(
-        "page.html", whose=_whose(latest), no_gpu=_gpu_sentence(latest), invite=invite,
+    page = partial(
+        filled, "page.html", whose=_whose(latest), no_gpu=_gpu_sentence(latest), invite=invite,
         warnings=warnings,
         conclusion=conclusion(latest, first), verdicts=verdicts, paper=paper, further=further,
-        site=site, citation=CITATION, implied=first.name if first.own and not others else "",
+        citation=CITATION, implied=first.name if first.own and not others else "",
     )  # fmt: skip
-    return files
+    return files, page
 
 
 def _save(out: Path, files: dict[str, bytes]) -> None:
@@ -145,13 +146,14 @@ def _save(out: Path, files: dict[str, bytes]) -> None:
 
 def write_report(
     results: Path, out: Path, own: str | None = None, chosen: Sequence[str] = (),
-    site: bool = False, recorded: bool = False,
+    site: bool = False, recorded: bool = False, site_copy: Path | None = None,
 ) -> Latest:  # fmt: skip
     """Write the report on the user's results, or on the project's if the user has none.
 
     The machine `own` comes first. If machines are `chosen`, the page shows those and no others.
     With `recorded` it has only the project's results. With `site` it links to asv's site. Return
     what the page shows.
+    The folder `site_copy`, inside asv's site, gets a copy that links to the site.
     """
     frame = load_results(results)
     if recorded:
@@ -166,6 +168,8 @@ def write_report(
     everything = Latest(frame, first)
     latest = everything if chosen or len(users) in (0, len(frame)) else Latest(users, first)
     with styled():
-        files = _files(latest, everything, frame, invite=users.empty, site=site)
-    _save(out, files)
+        files, page = _files(latest, everything, frame, invite=users.empty)
+    _save(out, files | {"index.html": page(site=site)})
+    if site_copy:
+        _save(site_copy, files | {"index.html": page(site=True)})
     return latest

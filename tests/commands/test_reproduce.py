@@ -78,6 +78,10 @@ def test_a_first_run_measures_the_paper_and_ends_with_the_answer(clone):
     plots = clone.path / "plots"
     assert [row["Source"] for row in pages.table(plots, "table3")][3:] == ["My desk"]
     assert f"The project's {default}" in pages.text(plots, "machines")
+    on_site = clone.path / "html/report"
+    assert (on_site / "table3.csv").read_bytes() == (plots / "table3.csv").read_bytes()
+    assert b'href="../index.html"' in (on_site / "index.html").read_bytes()
+    assert b'href="../index.html"' not in (plots / "index.html").read_bytes()
     clone.foldeddbn("report")
     assert "My desk" in pages.text(plots) and not modified(clone)
 

@@ -133,8 +133,14 @@ def test_the_rates_and_shares(plots):
     assert "spends 49% of an epoch in FP, 27% in BP and 24% in WU" in pages.text(plots, "phases")
     columns = ("FP (GFLOPS)", "Overall (GFLOPS)", "Share of peak", "Peak (GFLOPS)", "GEMM (GFLOPS)")
     found = {row["Setting"]: [row[c] for c in columns] for row in pages.table(plots, "phases")[4:]}
-    assert found["MNIST, CPU, float64, one-sided update"] == ["2.00", "2.00", "25%", "8.00", "4.00"]
-    fused = found["MNIST, CPU, float32, one-sided update, fused"]
+    assert found["MNIST, CPU, float64, the paper's update"] == [
+        "2.00",
+        "2.00",
+        "25%",
+        "8.00",
+        "4.00",
+    ]
+    fused = found["MNIST, CPU, float32, the paper's update, fused"]
     assert fused == ["12.0", "12.0", "75%", "16.0", "8.00"]
     other = {(row["Work"], row["Setting"]): row for row in pages.table(plots, "other-work")}
     assert other["An epoch of pre-training", "CPU, float64"]["Time (s)"] == "0.00006480"
