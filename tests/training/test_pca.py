@@ -18,4 +18,5 @@ def test_the_error_is_that_of_the_smaller_singular_values(engine, kept_width, mo
     rows = Rows.of(1e6 + spread, Scaling(np.full(90, 5.0), np.full(90, 2.0)))
     singular = np.linalg.svd((spread - spread.mean(axis=0)) / 2, compute_uv=False)
     expected = (singular[4:] ** 2).sum() / 1500
-    assert pca.PCA.of(rows, 4, open_backend(**engine)).error(rows) == pytest.approx(expected, rel=1e-5)
+    fitted = pca.PCA.of(rows, 4, open_backend(**engine))
+    assert fitted.error(rows) == pytest.approx(expected, rel=1e-5)
