@@ -4,10 +4,10 @@ A `python` block whose first line names a file is added to that file, and a `dif
 """
 
 import re
-import shlex
 import sys
 
 import pytest
+from transcripts import variables_and_words
 
 from benchmarks.peers import contests, dropped
 from conftest import ROOT
@@ -64,9 +64,8 @@ def edit(project, block):
 
 def run(project, line):
     """Run a command, which may begin with settings of the environment."""
-    words = shlex.split(line)
-    settings = dict(word.split("=") for word in words if re.match(r"[A-Z_]+=", word))
-    return project.run(sys.executable, "-m", *words[len(settings) :], **settings)
+    variables, words = variables_and_words(line)
+    return project.run(sys.executable, "-m", *words, **variables)
 
 
 def without_times(output):

@@ -16,6 +16,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from transcripts import commands_in
 
 from conftest import ROOT, pixels
 from fenced import blocks
@@ -67,7 +68,7 @@ def run_command(line):
     return done.stdout
 
 
-def transcripts(page):
+def outputs(page):
     """Run the page's examples in order, and yield the shown and the real output of each."""
     names = {}
     printed = None
@@ -77,8 +78,7 @@ def transcripts(page):
             yield text, printed
         printed = run_program(text, names) if language == "python" else None
         if language == "console":
-            for command in re.split(r"(?m)^\$ ", text)[1:]:
-                line, _, shown = command.partition("\n")
+            for line, shown in commands_in(language, text):
                 yield shown, run_command(line)
 
 
@@ -94,7 +94,7 @@ def test_the_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(paper, "load", lambda name, split="train": pixels(128, 784))  # for MNIST
     compared = 0
-    for shown, real in transcripts(page):
+    for shown, real in outputs(page):
         (shown_words, shown_numbers), (words, numbers) = steady(shown), steady(real)
         assert words == shown_words
         assert numbers == pytest.approx(shown_numbers, rel=ROUNDING)
@@ -107,7 +107,7 @@ def test_every_block_is_run_or_listed():
         text
         for page in PAGES
         for language, text in blocks(page)
-        if language not in ("python", "text") and (language, text[:2]) != ("console", "$ ")
+        if language not in ("python", "text", "console")
     ]
     assert sorted(text.splitlines()[0] for text in others) == sorted(NOT_RUN)
 
