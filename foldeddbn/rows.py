@@ -12,6 +12,7 @@ from .errors import UserError, require_memory
 
 Array = NDArray[Any]
 CHUNK_NUMBERS = 2**21
+CHUNK_ROWS = 2048  # With so few rows, a chunk of narrow data stays in the cache.
 PIXEL_SPAN = 255.0
 TO_ACCEPT = "To encode the rows as they are, pass --any-units, or any_units=True in Python."
 
@@ -30,6 +31,10 @@ class Scaling:
 @lru_cache(16)
 def _from_zero(span: float, width: int) -> Scaling:
     return Scaling(np.zeros(width), np.full(width, span))
+
+
+def rows_in_a_chunk(X: Array, most: int = CHUNK_ROWS) -> int:
+    return max(1, min(most, CHUNK_NUMBERS // int(X.shape[1])))
 
 
 def looks_binary(X: Array) -> bool:
@@ -76,7 +81,7 @@ class Rows:
 
     def chunks(self) -> Iterator["Rows"]:
         """Yield all rows, in parts that are small enough to copy."""
-        step = max(1, CHUNK_NUMBERS // self.values.shape[1])
+        step = rows_in_a_chunk(self.values)
         return (self.take(slice(start, start + step)) for start in range(0, len(self), step))
 
     def raw(self) -> Array:

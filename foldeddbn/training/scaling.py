@@ -8,18 +8,20 @@ import numpy as np
 
 from ..backends import SOLO, Team
 from ..errors import UserError, require_choice
-from ..rows import CHUNK_NUMBERS, Array, Scaling, require_finite
+from ..rows import CHUNK_ROWS, Array, Scaling, require_finite, rows_in_a_chunk
 from ..units import limits_from, oddness
 
 KINDS = ("auto", "range", "standard")
 
 
-def _by_chunk(X: Array, team: Team, summary: Callable[[Array], Any]) -> list[Any]:
+def _by_chunk(
+    X: Array, team: Team, summary: Callable[[Array], Any], most_rows: int = CHUNK_ROWS
+) -> list[Any]:
     """Return the summary of each chunk of rows, of which each rank reads only its own.
 
     The chunks and their order do not depend on the number of ranks, so neither does the rounding.
     """
-    step = max(1, CHUNK_NUMBERS // X.shape[1])
+    step = rows_in_a_chunk(X, most_rows)
     starts = range(0, len(X), step)
     mine = [summary(X[start : start + step]) for start in starts[team.share(len(starts))]]
     return [part for parts in team.gather(mine) for part in parts]
@@ -43,7 +45,8 @@ def _standard(X: Array, lows: Array, spans: Array, team: Team) -> Scaling:
         z = np.ascontiguousarray((chunk - lows) / width)
         return z.sum(axis=0), (z * z).sum(axis=0)
 
-    mean, square = np.sum(_by_chunk(X, team, moments), axis=0) / len(X)
+    # Other chunks would round differently, and stored checkpoints would not know their data.
+    mean, square = np.sum(_by_chunk(X, team, moments, most_rows=len(X)), axis=0) / len(X)
     deviation = np.sqrt(np.maximum(square - mean**2, 0)) * width
     return Scaling(lows + mean * width, np.where(deviation > 0, deviation, 1))
 
