@@ -1,18 +1,20 @@
-"""A file dropped into benchmarks/peers/, starting from the manual's example."""
+"""Test a user's own file in benchmarks/peers/, starting from the manual's example."""
 
 import re
+import sys
 
 import pytest
 
 from benchmarks import peers
 from benchmarks.peers import contests, dropped
-from conftest import ROOT
+from fenced import blocks
 from foldeddbn.measure import sampling
 from foldeddbn.measure.options import Options
 from foldeddbn.report import load_results
+from manual.transcripts import commands, variables_and_words, wording
 
-MANUAL = (ROOT / "docs/peers.md").read_text("utf-8")
-EXAMPLE = re.search(r"(?s)```python\n(.*?)```", MANUAL)[1]
+PAGE = "docs/peers.md"
+EXAMPLE = dict(blocks(PAGE))["python"]
 ONE_SIDED = EXAMPLE.replace("a[k].T @ d[k] + ", "")
 RETURNING = f"""{EXAMPLE}
 in_place = step
@@ -22,7 +24,7 @@ def step(weights, biases, x, rate):
     in_place(*new, x, rate)
     return new
 """
-WRONG = {  # the name of a file: its text, and what the message says
+WRONG = {  # Each file's name maps to its text and to a pattern for the message about it.
     "one_sided": (
         ONE_SIDED,
         r"Step 1 of one_sided.py .* in weights\[0\], \S+ in weights\[1\], and",
@@ -48,7 +50,7 @@ WRONG = {  # the name of a file: its text, and what the message says
 
 @pytest.fixture
 def contest(tmp_path, monkeypatch):
-    """Runs a tiny contest with files of these names and texts."""
+    """Return a function that runs a tiny contest between files with the given names and texts."""
     monkeypatch.setattr(dropped, "FOLDER", tmp_path)
     monkeypatch.setattr(contests, "LIBRARIES", {})
     monkeypatch.setitem(contests.OTHER_SHAPES, "narrow", ((12, 9, 3), 10, 30))
@@ -103,31 +105,44 @@ def test_any_name_makes_a_series_of_its_own(tmp_path, monkeypatch):
     assert list(dropped.files()) == ["my_net_2", "my_torch"]
 
 
-def test_the_manuals_example_from_the_run_to_the_comparison(project):
-    project.rewrite(
-        "benchmarks/peers/contests.py", r'"narrow": .*', '"narrow": ((12, 9, 3), 10, 30),'
-    )
+def test_the_manuals_commands_from_the_run_to_the_removal(project):
+    tiny = "Experiment((24, 9, 3), 20, 60),"
+    project.rewrite("foldeddbn/data/paper.py", r"Experiment\(\(.*", tiny)
     project.rewrite("benchmarks/peers/peer.py", r"(?m)^LIBRARIES = .*", "LIBRARIES = {}")
     project.rewrite("foldeddbn/measure/sampling.py", r"CEILING_SIZE = .*", "CEILING_SIZE = 64")
     project.commit(2)
+    project.env["FOLDEDDBN_DATA"] = str(project.path / "no-data")
     mine = project.path / "benchmarks/peers/mine.py"
-    cell = "EpochContest.track_(foldeddbn|mine).*narrow.*cpu.*float64"
-    line = ("run", "--python=same", "--set-commit-hash=HEAD", "-a", "repeat=2", "-b", cell)
+    timing, comparing, _, removing = commands(PAGE)[:4]
+    # A checkout of its own would have to compile the kernels again.
+    sooner = ("--python=same", "--set-commit-hash=HEAD", "-a", "repeat=2")
+
+    def run(command, *more, **options):
+        variables, words = variables_and_words(command.line)
+        return project.run(sys.executable, "-m", *words, *more, **variables, **options)
+
+    def stored():
+        return load_results(project.path / "results").query("status != 'skipped'")
 
     mine.write_text(EXAMPLE)
-    project.asv(*line, FOLDEDDBN_FULL="1")
-    timed = load_results(project.path / "results").set_index("series")
+    run(timing, *sooner)
+    timed = stored().set_index("series")
     assert timed["status"].to_dict() == {"foldeddbn": "measured", "mine": "measured"}
     ratio = timed.loc["mine", "value"] / timed.loc["foldeddbn", "value"]
-    table = project.foldeddbn("compare", "foldeddbn", "mine")
+    table = run(comparing)
     assert "B: mine on " in table and f" {ratio:.2f}  " in table
+    assert "  mnist, cpu, float32 " in table
 
     mine.write_text(ONE_SIDED)
-    assert "has no time for mine. Step 1" in project.asv(*line, FOLDEDDBN_FULL="1", expect=2)
+    output = run(timing, *sooner, expect=2)
+    first, *_, last = wording(dict(blocks(PAGE))["text"]).split(",")  # The page has more layers.
+    assert f"has no time for mine. {first}," in wording(output) and last in wording(output)
     mine.unlink()
     project.asv("run", "-b", "just-discover")
-    own = load_results(project.path / "results").query("series == 'mine'")
+    own = stored().query("series == 'mine'")
     assert dict(zip(own["status"], own["superseded"], strict=True)) == {
         "failed": False,
         "measured": True,
     }
+    run(removing, "-y")
+    assert set(stored()["series"]) == {"foldeddbn"}
