@@ -95,7 +95,8 @@ def install(home: Path, extras: list[str]) -> bool:
     if all(current):
         return True
     suffix = f"[{','.join(extras)}]" if extras else ""
-    check = ("-m", "pip", "install", "--dry-run", "--no-index", f"foldeddbn{suffix}")
+    # Without --isolated, a wheel that PIP_FIND_LINKS merely offers would count as installed.
+    check = ("-m", "pip", "--isolated", "install", "--dry-run", "--no-index", f"foldeddbn{suffix}")
     installed_by_hand = current[0] and succeeds(home, *check)
     if not (installed_by_hand or pip_installs(home, f"{ROOT}{suffix}")):
         return False
