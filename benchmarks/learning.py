@@ -1,4 +1,4 @@
-"""Opt-in: the errors that training reaches. These need the real data."""
+"""These opt-in benchmarks measure the errors that training reaches. They need the real data."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from . import DEVICES, NETWORKS, PAPER_PRECISIONS, call
 
 
 class Replicate(Benchmark):
-    """Pre-training and fine-tuning as in the paper. The error before is over three seeds."""
+    """A network is trained as in the paper. Its error before fine-tuning has three seeds."""
 
     title = "The paper's 200 epochs"
     version = "2"
@@ -23,7 +23,7 @@ class Replicate(Benchmark):
 
 
 class Folding(Benchmark):
-    """Three networks from one pre-training, beside PCA."""
+    """An unfolded and two folded networks start from one pre-training, and are set beside PCA."""
 
     title = "Folded against unfolded"
     version = "1"
@@ -38,11 +38,11 @@ class Folding(Benchmark):
 
 
 class Best(Benchmark):
-    """The best recipe that we know for MNIST's folded network."""
+    """MNIST's folded network is trained with the best recipe that we know."""
 
     title = "Lowest test error"
-    version = "1"
+    version = "2"
     axes = {"device": DEVICES}
     series = {"error": "error", "seconds": "seconds"}
     measure = call("foldeddbn.measure.learning:best_error")
-    rough_seconds = 450
+    rough_seconds = 700

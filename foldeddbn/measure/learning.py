@@ -1,4 +1,4 @@
-"""What other recipes achieve on MNIST: folded against unfolded, and the lowest test error."""
+"""Measures what other recipes achieve on MNIST: folded against unfolded, and at their best."""
 
 import time
 import tracemalloc
@@ -11,20 +11,21 @@ from ..core.recipes import Recipe
 from ..core.trainer import Run
 from ..data import paper
 from ..data.warps import with_warped_copies
+from ..errors import UnavailableError
 from ..training.pca import PCA
 from . import Measurement
 from .sampling import timed
 from .step_checks import check_step
 from .workloads import Workload
 
-# Chosen with the last 10,000 training rows held out, never on the test set.
-BEST_COPIES, BEST_WARP = 20, 0.04
-ON_WARPED = Recipe(5, 250, learning_rate=1e-2, weight_decay=0.01)
-ON_ORIGINALS = Recipe(5, 250, learning_rate=1.5e-3, loss="squared")
+# These settings were chosen with the last 10,000 training rows held out, never on the test set.
+BEST_COPIES, BEST_WARP, BEST_SHIFT = 50, 0.05, 0.5
+ON_WARPED = Recipe(3, 250, learning_rate=1e-2, weight_decay=0.025)
+ON_ORIGINALS = Recipe(3, 250, learning_rate=1.5e-3, loss="squared")
 
 
 def folding(optimizer: str) -> Measurement:
-    """Three networks from one pre-training, taking turns an epoch at a time. MNIST, float32."""
+    """Fine-tune three networks from one pre-training in float32. They take turns by the epoch."""
     work = Workload.of_paper("mnist", real_only=True)
     work.check(open_backend())
     test = paper.load("mnist", "test")
@@ -54,15 +55,19 @@ def folding(optimizer: str) -> Measurement:
 
 
 def best_error(device: str) -> Measurement:
-    """The lowest held-out error that we know for MNIST's folded network in under ten minutes."""
-    backend = open_backend(device)
+    """Train MNIST's folded network with the best recipe that we know, in bfloat16 if possible."""
+    try:
+        backend = open_backend(device, "bfloat16")
+    except UnavailableError:
+        backend = open_backend(device, "float32")
+    precision = backend.precision
     work = Workload.of_paper("mnist", real_only=True)
     work.check(backend, ON_WARPED, ON_ORIGINALS)
     began = time.perf_counter()
-    net = pretrain(work.X, work.sizes, device=device)
-    warped = with_warped_copies(work.X, BEST_COPIES, BEST_WARP)
-    net = finetune(net, warped, ON_WARPED, device=device).network
-    net = finetune(net, work.X, ON_ORIGINALS, device=device).network
+    net = pretrain(work.X, work.sizes, device=device, dtype=precision)
+    warped = with_warped_copies(work.X, BEST_COPIES, BEST_WARP, BEST_SHIFT)
+    net = finetune(net, warped, ON_WARPED, device=device, dtype=precision).network
+    net = finetune(net, work.X, ON_ORIGINALS, device=device, dtype=precision).network
     series = {"seconds": [time.perf_counter() - began]}
     series["error"] = [net.error(paper.load("mnist", "test"), device)]
-    return Measurement(series, {"data": "real"}, backend.describe())
+    return Measurement(series, {"data": "real", "precision": precision}, backend.describe())

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.peers import contests, race
 from conftest import pixels
+from foldeddbn.backends.cpu import features
 from foldeddbn.core.finetuning import FineTuner
 from foldeddbn.data import paper, warps
 from foldeddbn.host import revision
@@ -46,7 +47,17 @@ def test_unfolding_doubles_the_weights():
 
 
 def test_the_best_recipe_learns():
-    assert learning.best_error("cpu").series["error"][0] < pixels(600, 16).var(axis=0).sum() / 2
+    result = learning.best_error("cpu")
+    assert result.series["error"][0] < pixels(600, 16).var(axis=0).sum() / 2
+    assert result.notes["precision"] == ("bfloat16" if features.BFLOAT16 else "float32")
+
+
+def test_a_shift_moves_an_image_by_at_most_its_limit():
+    y, x = np.indices((15, 15)) - 7
+    blob = (255 * np.exp(-(x**2 + y**2) / 6)).round().astype("u1").reshape(1, -1)
+    copies = warps.with_warped_copies(blob, 40 * warps.GROUP, 0, shift=0.5).astype(float)
+    centres = copies @ np.stack([x.ravel(), y.ravel()], axis=1) / copies.sum(axis=1, keepdims=True)
+    assert all(0.4 < farthest < 0.52 for farthest in abs(centres).max(axis=0))
 
 
 def test_a_warp_of_no_strength_changes_nothing():
