@@ -20,7 +20,8 @@ case "$*" in
 *) cupy=$home ;;
 esac
 case "$*" in
-*--dry-run*) test -d "$cupy" ;;
+*--isolated*--dry-run*) test -d "$cupy" ;;
+*--dry-run*) true ;; # The wheels in PIP_FIND_LINKS would satisfy this.
 *"pip install"*) test -z "$OFFLINE" && mkdir -p "$cupy" && touch "$home/ok" ;;
 *"import foldeddbn"*) test -f "$home/ok" ;;
 "-m foldeddbn"*) echo "ran in $(basename "$home")" ;;
