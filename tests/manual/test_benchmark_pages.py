@@ -32,9 +32,8 @@ from invented import epochs, record
 from manual.transcripts import assert_prints, commands, commands_in, variables_and_words, wording
 from stand_in import environment
 
-PAGES = ["README.md"] + [
-    f"docs/{name}.md" for name in ("benchmarks", "results", "comparing", "peers", "gpu", "stand-in")
-]
+NAMES = ("benchmarks", "results", "comparing", "peers", "gpu", "stand-in")
+PAGES = ["README.md"] + [f"docs/{name}.md" for name in NAMES]
 WALK_THROUGH = "docs/walk-through.md"
 # These commands run in a test of their own, which first prepares what they need.
 APART = {
@@ -165,6 +164,13 @@ def test_a_fresh_clone_prints_what_the_page_shows(page, tmp_path, monkeypatch):
             if language == "python":
                 exec(text, {})
         printed = output.getvalue()
+
+
+def test_the_measured_figures_open_with_real_output(tmp_path, monkeypatch):
+    copy_recorded(tmp_path / "results")
+    monkeypatch.chdir(tmp_path)
+    ((line, shown),) = commands("docs/measured.md")
+    assert_prints(shown, run(line))
 
 
 @posix

@@ -12,7 +12,7 @@ import pytest
 
 import pages
 import readers
-from conftest import real
+from conftest import ROOT, real
 from foldeddbn.cli import app
 
 pytestmark = pytest.mark.xdist_group("readers")
@@ -123,8 +123,8 @@ def test_on_our_hardware_the_projects_results_are_not_the_readers(seen):
     assert "GPU" not in (plots / "figure4.svg").read_text("utf-8")
     theirs = [row for row in pages.table(plots, "machines") if row["Work"] == "CPU, Table III"]
     assert list(theirs[0].values())[:6] == [
-        "The project's AMD EPYC (Zen 5), 2 threads", "CPU, Table III", "4.60 s", "5.00 s", "0.92×",
-        "no clear difference",
+        "The project's AMD EPYC (Zen 5), 2 threads", "CPU, Table III", "8.83 s", "5.00 s", "1.77×",
+        "faster",
     ]  # fmt: skip
     assert [row["Whose"] for row in pages.table(plots, "provenance")] == ["yours"] + [
         "the project's"
@@ -198,8 +198,8 @@ def test_the_projects_further_parts_state_their_results(seen):
     plots = seen["with_no_results"].plots
     for sentence in (
         "the error on MNIST falls from 12.96 to 5.16, and in the paper from 13.35 to 5.09",
-        "foldeddbn wins 20 and ties 1, at 1.05 to 2.89 times the peer's speed",
-        "the fused mode runs at 1.04 to 1.27 times the speed of library calls",
+        "foldeddbn wins 19 and ties 5, at 1.09 to 3.77 times the peer's speed",
+        "the fused mode runs at 1.20 to 1.61 times the speed of library calls",
         "The paper's recipe is 10 epochs of pre-training for each layer, and then 200 epochs",
         "(SGD) at a learning rate of 0.001.",
         "in float64 with batches of 1000.",
@@ -211,17 +211,33 @@ def test_the_projects_further_parts_state_their_results(seen):
         "Chen et al. timed one run of 200 epochs.",
         "reaches the paper's error in 7.73 s, where the paper's recipe takes 821 s",
         "a test error of 3.36, and the unfolded one, with twice the weights, 3.08",
-        "our best recipe reaches a test error of 2.19",
+        "our best recipe reaches a test error of 1.96 on MNIST, after training in bfloat16",
         "with a median gap of 2.4%",
         "the speed with 2 threads is 1.83 times that with 1",
         "10 times the rows take 10.2 times as long, and 1.16 times the memory",
         "the speed with 2 ranks and a batch each is 1.90 times that of one",
-        "fine-tuning holds 104 to 367 MiB",
+        "fine-tuning holds 90 to 370 MiB",
     ):
         assert sentence in pages.text(plots)
     assert pages.table(plots, "claims")[4]["Measured"] == "12.96"
-    (tie,) = [row for row in pages.table(plots, "peers") if row["We are"] == "a tie"]
-    assert (tie["Work"], tie["Ratio"]) == ("SGD on 5,000 rows of MNIST, bfloat16", "1.05×")
+    ties = [row for row in pages.table(plots, "peers") if row["We are"] == "a tie"]
+    assert [tie["Ratio"] for tie in ties] == ["1.09×", "1.33×", "1.22×", "1.35×", "1.35×"]
+    assert ties[0]["Work"] == "SGD on 5,000 rows of MNIST, float32"
+
+
+def test_the_readme_and_the_manual_agree_with_the_report(seen):
+    plots = seen["with_no_results"].plots
+    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    for pattern in (
+        r"the error on MNIST falls from \S+ to \S+ and in the paper from \S+ to [\d.]+",
+        r"best recipe reaches a test error of \S+ on MNIST",
+        r"Of \d+ comparisons with",
+        r"foldeddbn wins \d+ and ties \d+, at \S+ to \S+ times the peer's speed",
+    ):
+        assert re.search(pattern, readme)[0].removesuffix(" with") in pages.text(plots)
+    measured = (ROOT / "docs/measured.md").read_text("utf-8")
+    for row in pages.table(plots, "peers"):
+        assert row["Ratio"] + (" (a tie)" if row["We are"] == "a tie" else "") in measured
 
 
 def test_reconstructions_stand_beside_their_originals(seen):
