@@ -152,7 +152,7 @@ def test_on_slower_hardware_a_loss_is_a_loss_and_three_samples_have_a_range(seen
     row = pages.file(plots, "table3.csv")[3]
     assert (row["Overall_low"], row["Overall_high"], row["noisy"]) == ("18", "20.4", "True")
     assert (
-        "The project's AMD EPYC (Zen 5) with 2 threads is 4.7 times as fast as your machine."
+        "The project's AMD EPYC (Zen 5) with 2 threads is 2.9 times as fast as your machine."
         in pages.text(plots, "machines")
     )
 
