@@ -100,7 +100,7 @@ def _further_sections(latest: Latest) -> list[Section]:
 def _files(
     latest: Latest, everything: Latest, frame: pd.DataFrame, invite: bool
 ) -> tuple[dict[str, bytes], Callable[..., bytes]]:
-    """Return each file's content, by its name.
+    """Return each file's content by its name, and a function that fills in the page itself.
 
     The page is about `latest`. Only the sections on other machines and on where the results are
     filed cover `everything` in `frame`.
@@ -151,9 +151,8 @@ def write_report(
     """Write the report on the user's results, or on the project's if the user has none.
 
     The machine `own` comes first. If machines are `chosen`, the page shows those and no others.
-    With `recorded` it has only the project's results. With `site` it links to asv's site. Return
-    what the page shows.
-    The folder `site_copy`, inside asv's site, gets a copy that links to the site.
+    With `recorded` it has only the project's results. With `site` it links to asv's site, as does
+    the second copy that goes to the folder `site_copy`. Return what the page shows.
     """
     frame = load_results(results)
     if recorded:

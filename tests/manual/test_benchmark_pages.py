@@ -248,10 +248,10 @@ def require_extras(extras):
 
 
 def parse_pip(arguments):
-    from pip._internal.commands import create_command
-
-    _, wanted = create_command(arguments[0]).parse_args(arguments[1:])
-    require_extras(re.findall(r"\[(.*?)\]", " ".join(wanted)))
+    """Let pip parse in its own process. Importing it here would break `torch.compile`."""
+    line = [sys.executable, "-m", "pip", *arguments, "--help"]
+    subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
+    require_extras(re.findall(r"\[(.*?)\]", " ".join(arguments)))
 
 
 def parse_pytest(arguments):
