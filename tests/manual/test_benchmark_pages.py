@@ -28,6 +28,7 @@ from fenced import blocks
 from foldeddbn import cli
 from foldeddbn.host import cards
 from foldeddbn.records import folders
+from foldeddbn.report import compare, load_results
 from invented import epochs, record
 from manual.transcripts import assert_prints, commands, commands_in, variables_and_words, wording
 from stand_in import environment
@@ -164,6 +165,17 @@ def test_a_fresh_clone_prints_what_the_page_shows(page, tmp_path, monkeypatch):
             if language == "python":
                 exec(text, {})
         printed = output.getvalue()
+
+
+def test_the_measured_figures_count_the_alarms_between_the_recorded_commits():
+    frame = load_results(ROOT / "results").query("not own and blas_threads == 2")
+    a, b = (frame[frame["commit"].str.startswith(commit)] for commit in ("e71fe4fc", "3c70e8dd"))
+    rows = compare(a, b)
+    slower = rows[rows["verdict"] == "slower"]
+    of_peers = slower["series"].isin(["numpy", "torch", "torch_compile", "jax"]).sum()
+    page = " ".join((ROOT / "docs/measured.md").read_text("utf-8").split())
+    assert f"calls {len(slower)} of {len(rows)} rows slower" in page
+    assert f"Of these, {of_peers} time a peer" in page
 
 
 def test_the_measured_figures_open_with_real_output(tmp_path, monkeypatch):
