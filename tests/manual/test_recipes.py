@@ -7,7 +7,6 @@ import re
 import sys
 
 import pytest
-from transcripts import variables_and_words
 
 from benchmarks.peers import contests, dropped
 from conftest import ROOT
@@ -15,6 +14,7 @@ from fenced import blocks
 from foldeddbn.measure import sampling
 from foldeddbn.measure.options import Options
 from foldeddbn.report import load_results, wording
+from manual.transcripts import variables_and_words
 
 FIRST_LINES = {  # These are the blocks that each recipe consists of.
     "benchmark": [

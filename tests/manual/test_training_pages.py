@@ -16,12 +16,12 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from transcripts import commands_in
 
 from conftest import ROOT, pixels
 from fenced import blocks
 from foldeddbn import cli
 from foldeddbn.data import paper
+from manual.transcripts import commands_in
 
 PAGES = ("docs/api.md", "docs/your-data.md", "docs/method.md", "docs/scale.md")
 NOT_RUN = {  # Each key is the first line of a block, and its value is the reason.
