@@ -13,6 +13,7 @@ from . import cards, hardware, load
 # OpenBLAS's x86 kernels use vectors of these widths. The older kernels use 128 bits.
 VECTOR_BITS = dict.fromkeys(("SapphireRapids", "Cooperlake", "SkylakeX"), 512)
 VECTOR_BITS |= dict.fromkeys(("Zen", "Haswell"), 256)
+WATCH_SECONDS = 0.3  # In this time, the rounding to `load.TICK` cannot look like a busy machine.
 
 
 def facts() -> dict[str, Any]:
@@ -52,7 +53,7 @@ def warnings(facts: dict[str, Any], busy_cores: float) -> list[str]:
 
 
 def current_warnings(facts: dict[str, Any]) -> list[str]:
-    """Watch the machine's load for half a second, and return the warnings that a run would get."""
+    """Watch the machine's load for a moment, and return the warnings that a run would get."""
     watched = load.Load()
-    time.sleep(0.5)
+    time.sleep(WATCH_SECONDS)
     return warnings(facts, watched.cores())
