@@ -4,7 +4,6 @@ Each command is run, or else it is listed in APART or NOT_RUN and is parsed by i
 `text` block after a `python` block is that program's output.
 """
 
-import io
 import json
 import os
 import re
@@ -13,7 +12,6 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from contextlib import redirect_stdout
 from itertools import product, takewhile
 from pathlib import Path
 from unittest import mock
@@ -21,7 +19,6 @@ from unittest import mock
 import pytest
 import typer
 from asv.commands import make_argparser
-from typer.testing import CliRunner
 
 from conftest import ROOT, stand_in_python
 from fenced import blocks
@@ -30,7 +27,15 @@ from foldeddbn.host import cards
 from foldeddbn.records import folders
 from foldeddbn.report import compare, load_results
 from invented import epochs, record
-from manual.transcripts import assert_prints, commands, commands_in, variables_and_words, wording
+from manual.transcripts import (
+    assert_prints,
+    commands,
+    commands_in,
+    run_foldeddbn,
+    run_program,
+    variables_and_words,
+    wording,
+)
 from stand_in import environment
 
 NAMES = ("benchmarks", "results", "comparing", "peers", "gpu", "stand-in")
@@ -111,10 +116,7 @@ no_card = pytest.mark.skipif(
 
 
 def run(line):
-    """Run a command that measures nothing, and return its output.
-
-    foldeddbn runs in this process, which saves the time to start Python.
-    """
+    """Run a command that measures nothing, and return its output."""
     assert HARMLESS.match(line), f"List `{line}` in NOT_RUN with its reason, or give it a test."
     variables, (program, *arguments) = variables_and_words(line)
     if program == "cd":
@@ -123,9 +125,9 @@ def run(line):
     if program != "foldeddbn":
         return subprocess.check_output(line, shell=True, text=True, stdin=subprocess.DEVNULL)
     with mock.patch.dict(os.environ, variables):
-        done = CliRunner().invoke(cli.app, arguments, catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.output
+        output, passed = run_foldeddbn(arguments)
+    assert passed, output
+    return output
 
 
 def copy_recorded(results):
@@ -161,10 +163,7 @@ def test_a_fresh_clone_prints_what_the_page_shows(page, tmp_path, monkeypatch):
                 assert_prints(shown, run(line))
         if language == "text" and printed:
             assert_prints(text, printed)
-        with redirect_stdout(io.StringIO()) as output:
-            if language == "python":
-                exec(text, {})
-        printed = output.getvalue()
+        printed = run_program(text, {}) if language == "python" else None
 
 
 def test_the_measured_figures_count_the_alarms_between_the_recorded_commits():

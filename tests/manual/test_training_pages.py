@@ -4,24 +4,20 @@ A `python` block is run, and the `text` block after it is its output. A `console
 commands after "$ ", each followed by its output. Any other block must be listed in NOT_RUN.
 """
 
-import io
 import json
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
 from conftest import ROOT, pixels
 from fenced import blocks
-from foldeddbn import cli
 from foldeddbn.data import paper
-from manual.transcripts import commands_in
+from manual.transcripts import commands_in, run_foldeddbn, run_program
 
 PAGES = ("docs/api.md", "docs/your-data.md", "docs/method.md", "docs/scale.md")
 NOT_RUN = {  # Each key is the first line of a block, and its value is the reason.
@@ -35,27 +31,10 @@ PROGRESS = re.compile(r"(?m)^\d+/\d+ (Pre-training|Fine-tuning).*\n")  # The clo
 ROUNDING = 0.1  # Another CPU's rounding may move a trained network's error by this share.
 
 
-def run_program(text, names):
-    with redirect_stdout(io.StringIO()) as output:
-        exec(text, names)
-    return output.getvalue()
-
-
-def run_foldeddbn(words):
-    """Run the command in this process, which saves the time to start Python."""
-    output = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="\n", write_through=True)
-    with mock.patch("sys.argv", words), redirect_stdout(output), redirect_stderr(output):
-        with pytest.raises(SystemExit) as end:
-            cli.main()
-        if end.value.code:
-            print(end.value.code)
-    return output.buffer.getvalue().decode()
-
-
 def run_command(line):
     words = shlex.split(line)
     if words[0] == "foldeddbn":
-        return run_foldeddbn(words)
+        return run_foldeddbn(words[1:])[0]
     program = shutil.which(words[0], path=Path(sys.executable).parent) or shutil.which(words[0])
     if not program:
         pytest.skip(f"{words[0]} is not installed")

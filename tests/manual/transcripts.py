@@ -4,11 +4,17 @@ An `sh` block has a command on each line. In a `console` block, each command fol
 followed by its output, in which a line "..." stands for any number of lines.
 """
 
+import io
 import re
 import shlex
+from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
+from unittest import mock
+
+import pytest
 
 from fenced import blocks
+from foldeddbn import cli
 
 TIME_LEFT = re.compile(r"(about|under) (a minute|\d+ minutes)")
 NUMBER = re.compile(r"\d[\d.]*(e-\d+)?( [mµ]?s\b)?")
@@ -49,6 +55,27 @@ def variables_and_words(line):
         name, _, value = words.pop(0).partition("=")
         variables[name] = value
     return variables, words
+
+
+def run_program(text, names):
+    with redirect_stdout(io.StringIO()) as output:
+        exec(text, names)
+    return output.getvalue()
+
+
+def run_foldeddbn(arguments):
+    """Run the command in this process, which saves the time to start Python.
+
+    Return what a terminal would show, and whether the command passed.
+    """
+    output = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="\n", write_through=True)
+    line = ["foldeddbn", *arguments]
+    with mock.patch("sys.argv", line), redirect_stdout(output), redirect_stderr(output):
+        with pytest.raises(SystemExit) as end:
+            cli.main()
+        if end.value.code:
+            print(end.value.code)
+    return output.buffer.getvalue().decode(), not end.value.code
 
 
 def assert_prints(shown, real):
