@@ -14,7 +14,10 @@ Array = NDArray[Any]
 CHUNK_NUMBERS = 2**21
 CHUNK_ROWS = 2048  # With so few rows, a chunk of narrow data stays in the cache.
 PIXEL_SPAN = 255.0
-TO_ACCEPT = "To encode the rows as they are, pass --any-units, or any_units=True in Python."
+
+
+class UnitsError(UserError):
+    """The rows seem to be in other units than the network takes."""
 
 
 @dataclass(frozen=True)
@@ -177,9 +180,8 @@ def as_rows(
     low, high = (0.0, 1.0) if X.dtype == np.uint8 else require_finite(X)
     rows = Rows.of(X, scaling or assumed_scaling(X, pixels))
     if scaling is None and bounded and (low < -1e-6 or high > rows.scaling.span[0] + 1e-6):
-        raise UserError(
+        raise UnitsError(
             f"The data runs from {low:g} to {high:g}, and logistic units need [0, 1]: rescale it, "
-            "pass pixels as uint8, or train with `foldeddbn train` or FoldedDBN, which scale it. "
-            + TO_ACCEPT
+            "pass pixels as uint8, or train with `foldeddbn train` or FoldedDBN, which scale it."
         )
     return rows

@@ -7,7 +7,7 @@ Reconstruction errors are computed without these checks, as their purpose is to 
 import numpy as np
 
 from .errors import UserError
-from .rows import TO_ACCEPT, Array, Rows, Scaling, looks_binary
+from .rows import Array, Rows, Scaling, UnitsError, looks_binary
 
 # A few rows may all be as extreme as the training data's rarest, but this many are unlikely to be.
 MANY = 20
@@ -52,9 +52,9 @@ def limits_from(training_oddness: Array) -> Array:
 def require_pixels(X: Array) -> None:
     """Refuse a binary matrix of bytes, which a network trained on pixels would see as black."""
     if X.dtype == np.uint8 and len(X) >= MANY and looks_binary(X) and X.any():
-        raise UserError(
+        raise UnitsError(
             "Most rows are in other units: they hold only 0 and 1, and the model was trained on "
-            f"pixels of 0 to 255. Multiply them by 255. {TO_ACCEPT}"
+            "pixels of 0 to 255. Multiply them by 255."
         )
 
 
@@ -84,5 +84,5 @@ def require_same_units(rows: Rows, gaussian: bool, any_units: bool) -> None:
         f"where the model was trained on {usual}"
     )
     if most:
-        raise UserError(f"Most rows are in other units: {place}. Convert them. {TO_ACCEPT}")
+        raise UnitsError(f"Most rows are in other units: {place}. Convert them.")
     raise UserError(f"A value is too large to compute with: {place}. Check its units.")

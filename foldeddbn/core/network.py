@@ -18,11 +18,13 @@ from ..errors import UserError, require_memory
 from ..files import reading
 from ..formats import hinton, npz
 from ..formats.mat import read_mat
-from ..rows import Array, Rows, Scaling, as_matrix, as_rows, names_of
+from ..rows import Array, Rows, Scaling, UnitsError, as_matrix, as_rows, names_of
 from ..units import OVERFLOW, require_pixels, require_same_units
 
 PASS_ROWS = 1000  # Outside training, this many rows pass through the network at a time.
 FEW_ROWS = 16
+TO_ACCEPT = "To encode the rows as they are, pass --any-units, or any_units=True in Python."
+Layer = tuple[Matrix, Matrix, bool]  # A layer is its matrix, its bias and whether it is logistic.
 
 
 def weight_count(sizes: Sequence[int]) -> int:
@@ -46,6 +48,29 @@ def floats_in_memory(sizes: Sequence[int], batch: int, weight_copies: int) -> in
 def layer_matrices(weights: Sequence[Matrix], layers: int) -> list[Matrix]:
     """Return each layer's matrix. A folded decoder uses the transposes of the encoder's."""
     return [weights[i] if i < len(weights) else weights[layers - 1 - i].T for i in range(layers)]
+
+
+def in_batches(
+    rows: Rows, backend: Backend, layers: Sequence[Layer] = ()
+) -> Iterator[tuple[Matrix, Matrix]]:
+    """Yield PASS_ROWS scaled rows at a time on the device, with what `layers` make of them."""
+    batch = max(1, min(PASS_ROWS, len(rows)))
+    widths = [rows.values.shape[1], *(weights.shape[1] for weights, _, _ in layers)]
+    buffers = [backend.zeros(batch, width) for width in widths]
+    sizes = batch_sizes(len(rows), batch)
+    feed = backend.feed(rows, batch, reused=False)
+
+    def forward(size: int) -> None:
+        a = [buffer[:size] for buffer in buffers]
+        feed.gather(a[0])
+        for (weights, bias, logistic), (x, y) in zip(layers, pairwise(a), strict=True):
+            backend.layer(x, weights, bias, y, logistic)
+
+    recorded = {size: backend.record(partial(forward, size)) for size in set(sizes)}
+    with backend.working():
+        for step in feed.steps(np.ascontiguousarray(rows.index), plan_for(sizes)):
+            recorded[sizes[step]]()
+            yield buffers[0][: sizes[step]], buffers[-1][: sizes[step]]
 
 
 @dataclass(eq=False, repr=False)
@@ -146,16 +171,22 @@ class Network:
             X = frame.iloc[:, match(self.columns, names, remedy)]
         return as_rows(X, self.sizes[0], self.scaling, bounded, self._trained_on_pixels)
 
-    def rows(self, X: ArrayLike | Rows, any_units: bool = False) -> Rows:
-        """Make rows as `finite_rows` does, and check that they are in the network's units."""
+    def rows(self, X: ArrayLike | Rows, any_units: bool | None = None) -> Rows:
+        """Make rows as `finite_rows` does, and check that they are in the network's units.
+
+        A refusal suggests `any_units` only if the caller has that option, and so passes it.
+        """
         if isinstance(X, Rows):
             return X
-        rows = self.finite_rows(X, bounded=not (self.gaussian or any_units))
-        if self.scaling is not None or any_units:
-            self.require_shapes()
-            require_same_units(rows, self.gaussian, any_units)
-        elif self._trained_on_pixels:
-            require_pixels(rows.values)
+        try:
+            rows = self.finite_rows(X, bounded=not (self.gaussian or any_units))
+            if self.scaling is not None or any_units:
+                self.require_shapes()
+                require_same_units(rows, self.gaussian, bool(any_units))
+            elif self._trained_on_pixels:
+                require_pixels(rows.values)
+        except UnitsError as error:
+            raise UserError(str(error) if any_units is None else f"{error} {TO_ACCEPT}") from None
         return rows
 
     def encode(self, X: ArrayLike | Rows, device: str = "cpu", *, any_units: bool = False) -> Array:
@@ -202,8 +233,8 @@ class Network:
             backend.residual(x, y, y, slope=False)
         return float(sum(backend.team.gather(backend.take_error())) / len(rows))
 
-    def _layers(self, layers: range, backend: Backend) -> list[tuple[Matrix, Matrix, bool]]:
-        """Return each layer's matrix and bias on the device, and whether the layer is logistic."""
+    def _layers(self, layers: range, backend: Backend) -> list[Layer]:
+        """Return these layers on the back end's device."""
         self.require_shapes()
         w = layer_matrices([backend.upload(w, copy=False) for w in self.weights], 2 * self.depth)
         return [
@@ -228,24 +259,7 @@ class Network:
 
     def passes(self, rows: Rows, layers: range, backend: Backend) -> Iterator[tuple[Matrix, ...]]:
         """Yield the input and the output of `layers`, for PASS_ROWS rows at a time."""
-        batch = max(1, min(PASS_ROWS, len(rows)))
-        steps = self._layers(layers, backend)
-        widths = [rows.values.shape[1], *(len(self.biases[i]) for i in layers)]
-        buffers = [backend.zeros(batch, width) for width in widths]
-        sizes = batch_sizes(len(rows), batch)
-        feed = backend.feed(rows, batch, reused=False)
-
-        def forward(size: int) -> None:
-            a = [buffer[:size] for buffer in buffers]
-            feed.gather(a[0])
-            for (weights, bias, logistic), (x, y) in zip(steps, pairwise(a), strict=True):
-                backend.layer(x, weights, bias, y, logistic)
-
-        recorded = {size: backend.record(partial(forward, size)) for size in set(sizes)}
-        with backend.working():
-            for step in feed.steps(np.ascontiguousarray(rows.index), plan_for(sizes)):
-                recorded[sizes[step]]()
-                yield buffers[0][: sizes[step]], buffers[-1][: sizes[step]]
+        return in_batches(rows, backend, self._layers(layers, backend))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Save the network atomically, as a .npz or, if `path` ends in .mat, in Hinton's layout."""

@@ -1,40 +1,26 @@
 """Principal component analysis (PCA) is the linear model that an autoencoder has to beat."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..backends import Backend, Matrix
-from ..backends.plan import batch_sizes, plan_for
+from ..backends import Backend
+from ..core.network import PASS_ROWS, in_batches
 from ..rows import Array, Rows, Scaling
 
-BATCH = 1024
 MAX_KEPT_WIDTH = 2048  # Up to this many columns, the scatter matrix is computed once and kept.
 MAX_ITERATIONS = 20
 SETTLED = 1e-5  # An iteration that adds less than this share of variance is the last.
-
-
-def _batches(rows: Rows, backend: Backend) -> Iterator[Matrix]:
-    """Yield the scaled rows on the back end's device, a batch at a time."""
-    batch = min(BATCH, len(rows))
-    sizes = batch_sizes(len(rows), batch)
-    buffer = backend.zeros(batch, rows.values.shape[1])
-    feed = backend.feed(rows, batch, reused=False)
-    with backend.working():
-        for step in feed.steps(np.ascontiguousarray(rows.index), plan_for(sizes)):
-            x = buffer[: sizes[step]]
-            feed.gather(x)
-            yield x
 
 
 def _scatter(rows: Rows, backend: Backend) -> Array:
     """Return the scatter matrix `X.T @ X` of the rows."""
     width = rows.values.shape[1]
     total = backend.zeros(width, width)
-    for x in _batches(rows, backend):
+    for x, _ in in_batches(rows, backend):
         backend.product(x.T, x, total, 1, 1)
     return backend.download(total).astype("f8")
 
@@ -42,9 +28,9 @@ def _scatter(rows: Rows, backend: Backend) -> Array:
 def _scatter_times(rows: Rows, backend: Backend, basis: Array) -> Array:
     """Return `X.T @ X @ basis`, without forming the scatter matrix."""
     directions = backend.upload(basis)
-    projected = backend.zeros(BATCH, basis.shape[1])
+    projected = backend.zeros(PASS_ROWS, basis.shape[1])
     total = backend.zeros(*basis.shape)
-    for x in _batches(rows, backend):
+    for x, _ in in_batches(rows, backend):
         y = projected[: x.shape[0]]
         backend.product(x, directions, y, 1, 0)
         backend.product(x.T, y, total, 1, 1)

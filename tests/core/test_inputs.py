@@ -25,6 +25,17 @@ def test_masked_values_are_refused_everywhere():
             use(masked)
 
 
+@pytest.mark.parametrize("scaling", [None, Scaling(np.zeros(4), np.ones(4))])
+def test_only_a_function_that_takes_any_units_suggests_it(scaling):
+    net, large = random_network((4, 2), scaling=scaling), 1000 * X
+    with pytest.raises(UserError, match=r"(scale it|Convert them)\. To encode.*any_units=True"):
+        net.encode(large)
+    with pytest.raises(UserError, match=r"(scale it|Convert them)\.$"):
+        pretrain(large, (4, 2), scaling=scaling)
+    with pytest.raises(UserError, match=r"(scale it|Convert them)\.$"):
+        finetune(net, large)
+
+
 def test_a_frame_may_have_nullable_and_boolean_columns():
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2] > 0.5, "d": X[:, 3] > 0.5})
     frame = frame.astype({"a": "Float64", "d": "boolean"}).assign(e=pd.array([0, 1] * 15, "Int64"))
