@@ -24,8 +24,9 @@ from ..harness.groups import Group, groups
 from ..measure import Measurement, replication
 from ..measure.options import Options
 from ..records import labels, sidecar
+from ..records.load import load_results
 from ..report.terminal import summary
-from ..report.write import write_report
+from ..report.write import Report
 from ..rows import Rows, require_finite
 from .archive import packing
 from .opening import cpu_gflops, has_card, introduce, prepare_data
@@ -61,10 +62,10 @@ def require_passed(passed: bool, driver: Driver) -> None:
 
 def write_own_report(driver: Driver, networks: bool = False) -> str:
     """Write the report with this machine first, and return its summary for the terminal."""
-    here = machine.describe()["machine"]
-    site_copy = driver.html / "report" if (driver.html / "asv.js").exists() else None
-    latest = write_report(driver.results, driver.plots, here, site_copy=site_copy)
-    return summary(latest, driver.plots / "index.html", networks)
+    report = Report(load_results(driver.results), machine.describe()["machine"])
+    report.save(driver.plots)
+    report.save_on_site(driver.html)
+    return summary(report.latest, driver.plots / "index.html", networks)
 
 
 def _run(driver: Driver, todo: list[Group], label: str | None) -> bool:

@@ -77,7 +77,9 @@ class Driver:
         settings = json.loads((revision.SUITE / "asv.conf.json").read_text())
         settings |= {name: str(path) for name, path in folders.items()}
         path = self.work / "asv.conf.json"
-        path.write_text(json.dumps(settings | {"environment_type": "existing"}))
+        path.write_text(
+            json.dumps(settings | {"environment_type": "existing", "with_report": False})
+        )
         return path
 
     def asv(self, *args: str, meanwhile: Callable[[], None] = lambda: None) -> bool:

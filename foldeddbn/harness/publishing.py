@@ -11,7 +11,6 @@ from asv.repo import get_repo
 
 from ..errors import UserError
 from ..host import revision
-from ..measure.options import Options
 from ..records import folders, index, locks
 from . import machine
 from .stamped import without_git
@@ -65,28 +64,29 @@ def _commits_to_draw(conf: Any, measured: set[str], span: str | None) -> set[str
 
 
 def _write_site(publish: Original, conf: Any, arguments: dict[str, Any]) -> str:
-    """Write the site and the report, and return a sentence about what the site holds."""
+    """Write the site and the report, and say what the site holds."""
     from ..report import load_results
     from ..report.wording import counted
-    from ..report.write import write_report
+    from ..report.write import Report
     from . import pruning, site_history, site_pages
 
     results = Path(conf.results_dir)
     html = Path(conf.html_dir)
-    frame = load_results(results)
+    everything = load_results(results)
     listed = index.read(results)
-    frame = pruning.drawable(frame, listed)
+    frame = pruning.drawable(everything, listed)
     commits = _commits_to_draw(conf, set(frame["commit"]), arguments.get("range_spec"))
     frame = frame[frame["commit"].isin(commits)]
     with pruning.in_place_of_results(conf, frame, listed):
         publish(conf, **arguments)
         site = json.loads((html / "index.json").read_bytes())
-        regressions = counted(site_history.rewrite(conf, site, frame), "regression")
-    site_pages.adapt(html, site, frame)
-    # A foldeddbn command, which always has a news file, adds the report to the site itself.
-    if not Options.from_environment().news:
-        write_report(results, html / "report", machine.describe()["machine"], site=True)
-    return f"The site shows {counted(len(commits), 'commit')}, and lists {regressions}."
+        finding = site_history.rewrite(conf, site, frame)
+    summary = f"The site shows {counted(len(commits), 'commit')}. {finding}"
+    site_pages.adapt(html, site, frame, summary)
+    # The driver turns this off, because its commands draw one report for the site and for plots/.
+    if getattr(conf, "with_report", True):
+        Report(everything, machine.describe()["machine"]).save_on_site(html)
+    return summary
 
 
 @wrapping(Publish, "run")

@@ -16,6 +16,8 @@ from asv.graph import Graph
 from asv.plugins.regressions import Regressions
 
 from ..report import noise
+from ..report.peers import is_peer
+from ..report.wording import counted
 
 # A line is one cell's history on one machine and setup. Its keys are asv's revision numbers.
 Line = dict[int, noise.Reading]
@@ -32,17 +34,39 @@ class Level:
         """Return the median. Of two in the middle, take the lower, which was delayed less."""
         return sorted(self.line.values(), key=lambda row: row.value)[(len(self.line) - 1) // 2]
 
+    def comparable_with(self, other: noise.Reading) -> "Level":
+        """Keep the measurements during which the machine was about as fast as during `other`.
+
+        If there are none, keep them all, because a great enough change in the code still shows.
+        """
+        line = {at: row for at, row in self.line.items() if not noise.unsteady(row, other)}
+        return Level(line or self.line)
+
+    def baseline(self, other: noise.Reading) -> noise.Reading:
+        """Return the measurement that stands for this level in a comparison with `other`."""
+        typical = self.typical
+        return self.comparable_with(other).typical if noise.unsteady(typical, other) else typical
+
+    @property
+    def first(self) -> noise.Reading:
+        return self.line[min(self.line)]
+
 
 def _verdict(a: noise.Reading, b: noise.Reading) -> str:
     return noise.verdict(*noise.interval(a, b))
 
 
 def levels(line: Line) -> list[Level]:
-    """Split a line into levels. Estimates and disturbed values are left out."""
+    """Split a line into levels. Estimates and disturbed values are left out.
+
+    A peer's line has no levels, because no commit of ours changes a peer's code.
+    """
+    if is_peer(line[max(line)]):
+        return []
     sound = {at: row for at, row in line.items() if row.status == "measured" and not row.disturbed}
     found: list[Level] = []
     for revision, row in sorted(sound.items()):
-        if found and _verdict(found[-1].typical, row) == noise.NO_DIFFERENCE:
+        if found and _verdict(found[-1].baseline(row), row) == noise.NO_DIFFERENCE:
             found[-1].line[revision] = row
         else:
             found.append(Level({revision: row}))
@@ -54,7 +78,7 @@ def _span(before: Level, after: Level) -> list[int | None]:
 
     As in asv, the first is None if it is the parent of the second.
     """
-    last, first = max(before.line), min(after.line)
+    last, first = max(before.comparable_with(after.first).line), min(after.line)
     return [None if first == last + 1 else last, first]
 
 
@@ -62,11 +86,20 @@ def jumps(found: list[Level]) -> list[list[Any]]:
     """List each slowdown that no later commit has undone, with the best value since."""
     listed: list[list[Any]] = []
     for i in range(1, len(found)):
-        before, since = found[i - 1].typical, [level.typical for level in found[i:]]
+        before = found[i - 1].baseline(found[i].first)
+        since = [level.baseline(before) for level in found[i:]]
         if all(_verdict(before, later) == "slower" for later in since):
             best = min(later.value for later in since)
             listed.append([*_span(found[i - 1], found[i]), before.value, best])
     return listed
+
+
+def cannot_tell(found: list[Level]) -> bool:
+    """Tell whether a change in the machine's speed may hide one in the newest measurement."""
+    if not found or len(found[-1].line) == 1:
+        return False
+    *earlier, newest = found[-1].line.values()
+    return all(noise.unsteady(row, newest) for row in earlier)
 
 
 def tile(systems: list[list[Line]]) -> list[tuple[int, float]]:
@@ -99,8 +132,10 @@ def _list_row(line: Line, found: list[Level]) -> dict[str, Any]:
         "change_rev": None,
     }
     if len(found) > 1:
-        row["last_value"] = found[-1].line[max(found[-1].line)].value
-        row |= {"prev_value": found[-2].typical.value, "change_rev": _span(*found[-2:])}
+        before = found[-2].baseline(found[-1].first)
+        since = found[-1].comparable_with(before).line
+        row["last_value"] = since[max(since)].value
+        row |= {"prev_value": before.value, "change_rev": _span(*found[-2:])}
     return row | {"last_err": newest.value * newest.sampling_error}
 
 
@@ -131,13 +166,24 @@ def _write(html: Path, name: str, content: Any) -> None:
     (html / f"{name}.json").write_text(json.dumps(content))
 
 
-def rewrite(conf: Any, site: Any, frame: pd.DataFrame) -> int:
-    """Rewrite the site's files, and return how many cells have regressed.
+def _finding(regressions: int, undecided: int) -> str:
+    found = f"It lists {counted(regressions, 'regression')}."
+    if undecided:
+        found += (
+            f" For {counted(undecided, 'timing')} it cannot tell, because the machine's own speed "
+            "changed too much between the commits."
+        )
+    return found
+
+
+def rewrite(conf: Any, site: Any, frame: pd.DataFrame) -> str:
+    """Rewrite the site's files, and return what they say about regressions.
 
     `site` is the content of asv's index.json, and `frame` holds the values that the site draws.
     """
     html = Path(conf.html_dir)
     regressions = []
+    undecided = 0
     lists = defaultdict(list)
     by_series = defaultdict(list)
     for (number, name), lines in _lines(html, site, frame).items():
@@ -146,12 +192,14 @@ def rewrite(conf: Any, site: Any, frame: pd.DataFrame) -> int:
         by_series[name].append(list(lines.values()))
         for i, line in sorted(lines.items()):
             found = levels(line)
+            undecided += cannot_tell(found)
             cell = f"({', '.join(cells[i])})"
             row = {"name": name, "idx": i, "pretty_name": benchmark.get("pretty_name", name) + cell}
             lists[Graph.get_file_path(params, "summary")].append(row | _list_row(line, found))
             if slowdowns := jumps(found):
                 graph = f"{Graph.get_file_path(params, name)}.json".replace("\\", "/")
-                now, best = found[-1].typical.value, min(before for *_, before, _ in slowdowns)
+                now = found[-1].baseline(found[-1].first).value
+                best = min(before for *_, before, _ in slowdowns)
                 regressions.append([name + cell, graph, params, i, now, best, slowdowns])
     for path, rows in lists.items():
         _write(html, path, rows)
@@ -161,4 +209,4 @@ def rewrite(conf: Any, site: Any, frame: pd.DataFrame) -> int:
     commits = {int(revision): commit for revision, commit in site["revision_to_hash"].items()}
     revisions = {commit: revision for revision, commit in commits.items()}
     Regressions._save_feed(conf, site["benchmarks"], regressions, revisions, commits)
-    return len(regressions)
+    return _finding(len(regressions), undecided)

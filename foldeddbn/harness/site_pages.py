@@ -17,6 +17,7 @@ BANNER = (
     "Tables III and IV, and the paper's claims</a><br><small>Below is each benchmark's history. A "
     "tile stays blank until one machine has measured it at two commits.</small></p>"
 )
+SUMMARY = "{summary}"  # `adapt` replaces this with its count of the regressions.
 READABLE_LEGEND = """
     var system = $.asv.main_json.names[perm.machine + '/' + perm.setup];
     delete labels.machine;
@@ -31,6 +32,7 @@ EDITS = (  # Each edit is a file of asv's front end, a pattern in it, and its re
         r'\g<0><li><a href="report/index.html">Report</a></li>',
     ),
     ("index.html", r'<div id="summarygrid-display".*?>', rf"\g<0>{BANNER}"),
+    ("index.html", r'<div id="regressions-display".*?>', rf'\g<0><p class="lead">{SUMMARY}</p>'),
     # A tile opens the view that its benchmark names.
     ("summarygrid.js", r"""href="#' \+ bm\.name \+""", r"\g<0> (bm.view || '') +"),
     # The side bar keeps the paper first.
@@ -68,8 +70,11 @@ def _lead_with_the_paper(site: dict[str, Any]) -> None:
         sweep["view"] = "?" + urlencode(view, doseq=True)
 
 
-def adapt(html: Path, site: dict[str, Any], frame: pd.DataFrame) -> None:
-    """Edit the site in the folder `html`. `site` is asv's index.json, and `frame` its results."""
+def adapt(html: Path, site: dict[str, Any], frame: pd.DataFrame, summary: str) -> None:
+    """Edit the site in the folder `html`. `site` is asv's index.json, and `frame` its results.
+
+    The `summary` goes at the top of the page of regressions.
+    """
     _lead_with_the_paper(site)
     systems = frame["machine"] + "/" + frame["setup"]
     one_line_each = frame.assign(own=True)  # A line joins the project's results and the user's.
@@ -77,4 +82,5 @@ def adapt(html: Path, site: dict[str, Any], frame: pd.DataFrame) -> None:
     (html / "index.json").write_text(json.dumps(site))
     for name, pattern, replacement in EDITS:
         text = (html / name).read_text("utf-8")
-        (html / name).write_text(re.sub(pattern, replacement, text), "utf-8")
+        edited = re.sub(pattern, replacement.replace(SUMMARY, summary), text)
+        (html / name).write_text(edited, "utf-8")

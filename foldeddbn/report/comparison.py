@@ -12,7 +12,7 @@ from ..data import published
 from ..errors import UserError
 from . import choosing, noise
 from .names import SYSTEM
-from .wording import PHASES, Row, listed, ratio
+from .wording import PHASES, Row, counted, listed
 
 PARTS = sorted(published.PARTS)
 SERIES = list(PHASES)
@@ -95,7 +95,7 @@ def _row(a: Any, b: Any) -> dict[str, Any]:
     }
     for column in FOR_EACH_SIDE:
         row |= {f"{column}_a": getattr(a, column), f"{column}_b": getattr(b, column)}
-    return row | {"title": a.title, "part": a.part, "params": a.params}
+    return row | {"title": a.title, "part": a.part, "params": a.params, "swing": noise.swing(a, b)}
 
 
 def compare(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
@@ -121,14 +121,13 @@ def compare(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
 def standing(ours: Row, theirs: Row) -> str:
     """Say whether our time is "faster" or "slower" than theirs, "a tie", or gets "no verdict".
 
-    It is a tie unless the difference exceeds both the noise between runs and the two spreads.
+    This is `compare`'s verdict on the two times, in the words that the report uses.
     """
     a, b = noise.readings(pd.DataFrame([theirs, ours])).itertuples()
     if noise.caveat(a, b):
         return NO_VERDICT
     verdict = noise.verdict(*noise.interval(a, b))
-    low, high = ratio(theirs, ours).spread
-    return TIE if verdict == noise.NO_DIFFERENCE or low <= 1 <= high else verdict
+    return TIE if verdict == noise.NO_DIFFERENCE else verdict
 
 
 def tally(standings: list[str]) -> str:
@@ -148,21 +147,31 @@ def geometric_mean(table: pd.DataFrame) -> float:
     return float(math.exp(np.log(times(table)["ratio"]).mean()))
 
 
-def _machine_remark(table: pd.DataFrame) -> list[str]:
-    ratios = times(table).drop_duplicates("cell")["machine_ratio"].dropna()
+def _machine_remarks(table: pd.DataFrame) -> list[str]:
+    """Say how the machine's own speed changed, and what that leaves undecided."""
+    timed = times(table)
+    ratios = timed.drop_duplicates("cell")["machine_ratio"].dropna()
     usual = ratios.median() if len(ratios) else 1
-    if 1 / NOTABLE < usual < NOTABLE:
-        return []
-    return [
-        f"The machine itself was {'slower' if usual > 1 else 'faster'} during B: fixed work took "
-        f"{usual:.2f} times as long as during A. The ratios include that change, and the verdicts "
-        "allow for it."
-    ]
+    said = []
+    if not 1 / NOTABLE < usual < NOTABLE:
+        said.append(
+            f"The machine itself was {'slower' if usual > 1 else 'faster'} during B: fixed work "
+            f"took {usual:.2f} times as long as during A. The ratios include that change, and the "
+            "verdicts allow for it."
+        )
+    undecided = (timed["swing"] > noise.CORRECTABLE) & (timed["verdict"] == noise.NO_DIFFERENCE)
+    if undecided.any():
+        said.append(
+            f"The machine's speed changed by a factor of up to {timed['swing'].max():.2f}, which "
+            f"is too much to correct for. For {counted(undecided.sum(), 'row')}, this comparison "
+            "cannot tell whether the code's speed changed too. Measure both sides again."
+        )
+    return said
 
 
 def remarks(table: pd.DataFrame) -> list[str]:
     """Return what a reader of this comparison must know, calling its sides A and B."""
-    said = _machine_remark(table)
+    said = _machine_remarks(table)
     first = table.iloc[0]
     one_system = (first.machine_a, first.setup_a) == (first.machine_b, first.setup_b)
     if not one_system and (table["commit_a"] != table["commit_b"]).any():

@@ -7,7 +7,9 @@ A yardstick is fixed work that was timed in the same run, and so shows the machi
 """
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import lru_cache
 from statistics import median, quantiles
 from typing import Any
 
@@ -18,16 +20,37 @@ CORRECTED = 1.17  # Both times are corrected by yardsticks taken between their o
 APART = 1.25  # This applies to any other times, and to memory.
 ESTIMATED = 1.5  # Both times come from quick runs.
 FICKLE = 2.0  # The time depends on where its threads happen to run, as a short product's does.
+CORRECTABLE = 1.5  # A yardstick cannot correct for a greater change in the machine's speed.
 SHORT_SECONDS = 0.001
 BY_UNIT = {"yardsticks": IN_TURN, "error": 1.10, "bytes": APART}
 NO_DIFFERENCE = "no clear difference"
 LIBRARY = "paper.Gemm"  # It times the BLAS library, which all commits of a setup share.
 
 Reading = Any  # A reading is a row of `readings`, as a named tuple.
-Yardsticks = Mapping[str, float]  # Each is proportional to the time of some fixed work.
 
 
-def _own_yardsticks(row: Reading) -> Yardsticks:
+@dataclass(eq=False)
+class Yardsticks:
+    """These are the yardsticks of one cell, one curve or one whole run."""
+
+    # Each value is proportional to the time of the fixed work that its key names.
+    times: dict[str, float] = field(default_factory=dict)
+
+
+@lru_cache(maxsize=100_000)  # All the cells of two runs ask the same question.
+def _changes(a: Yardsticks, b: Yardsticks) -> tuple[float, float]:
+    """Return the median ratio of the shared yardsticks, and the factor that a tenth of them passed.
+
+    That factor is at least 1, whichever way they moved. Both are NaN if no yardstick is shared.
+    """
+    logs = [math.log(b.times[work] / a.times[work]) for work in a.times if work in b.times]
+    if not logs:
+        return math.nan, math.nan
+    largest_first = sorted(map(abs, logs), reverse=True)
+    return math.exp(median(logs)), math.exp(largest_first[len(logs) // 10])
+
+
+def _own_yardsticks(row: Reading) -> dict[str, float]:
     if row.benchmark == LIBRARY:
         return {row.cell: row.value} if row.value >= SHORT_SECONDS else {}
     # The peak is the best of its samples, so it misses a slowdown that comes and goes.
@@ -51,16 +74,18 @@ def readings(frame: pd.DataFrame) -> pd.DataFrame:
     The sizes of a product took turns, so they are each other's yardsticks.
     """
     frame = frame[frame["value"] > 0]
-    shared: dict[tuple[Any, ...], dict[str, float]] = {}
-    columns: dict[str, list[Any]] = {"yardsticks": [], "own_yardsticks": [], "sampling_error": []}
+    shared: dict[tuple[Any, ...], Yardsticks] = defaultdict(Yardsticks)
+    names = ("yardsticks", "run_yardsticks", "own_yardsticks", "sampling_error")
+    columns: dict[str, list[Any]] = {name: [] for name in names}
     for row in frame.itertuples():
         own = _own_yardsticks(row)
         run = (row.machine, row.setup, row.commit, row.params.get("device", "cpu"))
         group = (*run, row.precision) if row.benchmark == LIBRARY else run
         for key in (run, group):
-            shared.setdefault(key, {}).update({} if row.disturbed else own)
+            shared[key].times.update({} if row.disturbed else own)
         borrows = row.benchmark == LIBRARY or not own
-        columns["yardsticks"].append(shared[group] if borrows else own)
+        columns["yardsticks"].append(shared[group] if borrows else Yardsticks(own))
+        columns["run_yardsticks"].append(shared[run])
         columns["own_yardsticks"].append(not borrows)
         columns["sampling_error"].append(_sampling_error(row))
     return frame.assign(**columns)
@@ -82,8 +107,24 @@ def machine_ratio(a: Reading, b: Reading) -> float:
     """
     if not _one_setup(a, b) or a.unit != "seconds" or took_turns(a, b):
         return math.nan
-    logs = [math.log(b.yardsticks[k] / a.yardsticks[k]) for k in a.yardsticks if k in b.yardsticks]
-    return math.exp(median(logs)) if logs else math.nan
+    return _changes(a.yardsticks, b.yardsticks)[0]
+
+
+def swing(a: Reading, b: Reading) -> float:
+    """Return the factor by which the machine's speed changed between the two runs, or NaN.
+
+    A busy host slows each kind of work by another amount, and a cell's own yardstick may miss most
+    of it. So this also looks at the yardsticks that changed most in the whole run.
+    """
+    own = machine_ratio(a, b)
+    if math.isnan(own):
+        return own
+    return max(own, 1 / own, _changes(a.run_yardsticks, b.run_yardsticks)[1])
+
+
+def unsteady(a: Reading, b: Reading) -> bool:
+    """Tell whether the machine's speed changed by more than a yardstick can correct for."""
+    return swing(a, b) > CORRECTABLE
 
 
 def caveat(a: Reading, b: Reading) -> str:
@@ -113,11 +154,21 @@ def _margin(a: Reading, b: Reading, corrected: bool) -> float:
     return CORRECTED if corrected and a.own_yardsticks and b.own_yardsticks else APART
 
 
+def spread_of_ratio(over: Reading, under: Reading) -> tuple[float, float]:
+    """Return the widest range that two values' spreads allow for their ratio, or two NaNs."""
+    if not (math.isfinite(over.spread_high) and math.isfinite(under.spread_high)):
+        return math.nan, math.nan
+    most = over.spread_high / under.spread_low if under.spread_low > 0 else math.inf
+    return max(0, over.spread_low) / under.spread_high, most
+
+
 def interval(a: Reading, b: Reading) -> tuple[float, float]:
     """Return the range in which the true ratio of `b` to `a` may lie.
 
     It spans the margin around the ratio as corrected for the machine's speed, and also the
     sampling error around the ratio as measured. So a yardstick alone never makes a difference.
+    On an unsteady machine, the margin is at least the machine's own swing. Two implementations that
+    took turns have the smallest margin, so their range also spans all that their spreads allow.
     """
     if caveat(a, b):
         return 0.0, math.inf
@@ -125,11 +176,12 @@ def interval(a: Reading, b: Reading) -> tuple[float, float]:
     machine = machine_ratio(a, b)
     corrected = measured / machine if machine > 0 else measured
     sampling = math.exp(math.hypot(a.sampling_error, b.sampling_error))
-    margin = math.exp(math.hypot(math.log(_margin(a, b, machine > 0)), math.log(sampling)))
-    return (
-        min(corrected / margin, measured / sampling),
-        max(corrected * margin, measured * sampling),
-    )
+    least = max(_margin(a, b, machine > 0), swing(a, b) if unsteady(a, b) else 1)
+    margin = math.exp(math.hypot(math.log(least), math.log(sampling)))
+    ends = [corrected / margin, corrected * margin, measured / sampling, measured * sampling]
+    if took_turns(a, b):
+        ends += [end for end in spread_of_ratio(b, a) if not math.isnan(end)]
+    return min(ends), max(ends)
 
 
 def verdict(low: float, high: float) -> str:

@@ -14,7 +14,7 @@ from .comparison import standing, tally
 from .drawing import ratio_chart
 from .latest import Latest, Outcome, System
 from .section import Field, Section, TableRow
-from .wording import IN_A_SENTENCE, NAMES, counted, listed, sentence
+from .wording import IN_A_SENTENCE, NAMES, Row, counted, listed, sentence
 
 OURS = "foldeddbn"
 LIBRARIES = {"numpy": "NumPy", "torch": "PyTorch", "torch_compile": "torch.compile", "jax": "JAX"}
@@ -26,6 +26,11 @@ UNNOTED_BATCH_SIZES = {
     "rivals.RecipeContest": Recipe.batch_size,
     "rivals.Race": 75,
 }
+
+
+def is_peer(row: Row) -> bool:
+    """Tell whether a row of results times another library, or a user's own implementation."""
+    return bool(row.benchmark.startswith("rivals.") and row.series != OURS)
 
 
 def _library(contest: Outcome, series: str) -> str:

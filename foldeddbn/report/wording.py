@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from ..records.keeping import flaws
 from ..records.load import ENOUGH_SAMPLES, NOISY
-from .noise import APART
+from .noise import APART, spread_of_ratio
 from .section import Field, TableRow, as_field
 
 PHASES = {"fp": "FP", "bp": "BP", "wu": "WU", "overall": "Overall"}
@@ -125,10 +125,7 @@ def rate(row: Row, flops: float) -> Field:
 
 def ratio(over: Row, under: Row) -> Field:
     """Divide one time by another. The spread is the widest that their two spreads allow."""
-    ends = (math.nan, math.nan)
-    if math.isfinite(over.spread_high) and math.isfinite(under.spread_high):
-        most = over.spread_high / under.spread_low if under.spread_low > 0 else math.inf
-        ends = (max(0, over.spread_low) / under.spread_high, most)
+    ends = spread_of_ratio(over, under)
     value = over.value / under.value
     samples = min(over.sample_count, under.sample_count)
     return Field(f"{value:.2f}×", value, span(*ends), "", ends, samples)

@@ -144,31 +144,49 @@ def _save(out: Path, files: dict[str, bytes]) -> None:
             path.unlink()
 
 
+class Report:
+    """A report is drawn once, and can then be saved both in a folder and on asv's site.
+
+    It shows the user's results in `frame`, or the project's if the user has none. The machine `own`
+    comes first. If machines are `chosen`, the page shows those and no others.
+    """
+
+    def __init__(
+        self, frame: pd.DataFrame, own: str | None = None, chosen: Sequence[str] = ()
+    ) -> None:
+        users = frame[frame["own"]]
+        if first := _chosen(frame, chosen):
+            frame = frame[frame["machine"].isin(first)]
+        if own and own in set(users["machine"]):
+            first.append(own)
+        everything = Latest(frame, first)
+        shows_all = chosen or len(users) in (0, len(frame))
+        self.latest = everything if shows_all else Latest(users, first)
+        with styled():
+            self._files, self._page = _files(self.latest, everything, frame, invite=users.empty)
+
+    def save(self, out: Path) -> None:
+        _save(out, self._files | {"index.html": self._page(site=False)})
+
+    def save_on_site(self, html: Path) -> None:
+        """Save a copy that links to asv's site, if the folder `html` holds that site."""
+        if (html / "asv.js").exists():
+            _save(html / "report", self._files | {"index.html": self._page(site=True)})
+
+
 def write_report(
     results: Path, out: Path, own: str | None = None, chosen: Sequence[str] = (),
-    site: bool = False, recorded: bool = False, site_copy: Path | None = None,
+    recorded: bool = False,
 ) -> Latest:  # fmt: skip
-    """Write the report on the user's results, or on the project's if the user has none.
+    """Write the `Report` of a results folder, and return what its page shows.
 
-    The machine `own` comes first. If machines are `chosen`, the page shows those and no others.
-    With `recorded` it has only the project's results. With `site` it links to asv's site, as does
-    the second copy that goes to the folder `site_copy`. Return what the page shows.
+    With `recorded`, it has only the project's results.
     """
     frame = load_results(results)
     if recorded:
         frame = frame[~frame["own"]]
         if frame.empty:
             raise UserError(f"{results} holds none of the project's own results.")
-    users = frame[frame["own"]]
-    if first := _chosen(frame, chosen):
-        frame = frame[frame["machine"].isin(first)]
-    if own and own in set(users["machine"]):
-        first.append(own)
-    everything = Latest(frame, first)
-    latest = everything if chosen or len(users) in (0, len(frame)) else Latest(users, first)
-    with styled():
-        files, page = _files(latest, everything, frame, invite=users.empty)
-    _save(out, files | {"index.html": page(site=site)})
-    if site_copy:
-        _save(site_copy, files | {"index.html": page(site=True)})
-    return latest
+    report = Report(frame, own, chosen)
+    report.save(out)
+    return report.latest

@@ -106,7 +106,7 @@ def test_the_site_lists_only_the_real_regression_and_offers_only_what_was_measur
     project.asv("run", "-b", "just-discover")
     history(project.path / "results", *commits)
     printed = project.asv("publish").splitlines()
-    assert len(printed) == 3 and "shows 3 commits, and lists 1 regression." in printed[0]
+    assert len(printed) == 3 and "shows 3 commits. It lists 1 regression." in printed[0]
     serve_scripts(page, html := project.path / "html")
     assert (html / "regressions.xml").read_text().count("<entry>") == 1
     tile = json.loads((html / "graphs/summary/paper.Epoch.track_fp.json").read_text())
@@ -118,6 +118,7 @@ def test_the_site_lists_only_the_real_regression_and_offers_only_what_was_measur
         page.wait_for_selector("#regressions-body tbody tr")
         (row,) = page.locator("#regressions-body tbody tr").all_inner_texts()
         assert "track_bp('mnist'" in row and commits[2][:8] in row and "1.30x" in row
+        assert page.inner_text("#regressions-display .lead").endswith("It lists 1 regression.")
 
         page.click("#nav >> text=Benchmark list")
         page.wait_for_selector("#summarylist-body td.value")
@@ -143,6 +144,17 @@ def test_the_site_lists_only_the_real_regression_and_offers_only_what_was_measur
         page.goto(address + "#paper.Encode.track_seconds")
         page.wait_for_selector("#summarygrid-display")
     assert not errors
+
+
+def test_the_site_says_when_the_machine_changed_too_much_to_tell(project):
+    old, new = project.commit(3), project.commit(4)
+    project.asv("run", "-b", "just-discover")
+    results = project.path / "results"
+    record(results, "box", 1, epochs(mnist_cpu=10), lambda _: {"ceiling": 1.6e11}, commit=old)
+    record(results, "box", 2, epochs(mnist_cpu=22), lambda _: {"ceiling": 1e11}, commit=new)
+    finding = "It lists 0 regressions. For 4 timings it cannot tell, because the machine's own"
+    assert finding in project.asv("publish")
+    assert finding in (project.path / "html/index.html").read_text("utf-8")
 
 
 def test_each_edit_finds_its_one_place_in_asv():

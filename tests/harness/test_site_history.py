@@ -4,18 +4,28 @@ from types import SimpleNamespace
 
 import pytest
 
-from foldeddbn.harness.site_history import jumps, levels, tile
+from benchmarks import rivals
+from foldeddbn.harness.site_history import cannot_tell, jumps, levels, tile
 from foldeddbn.report import load_results, noise
 from invented import epochs, record
 
 
-def listed(tmp_path, *seconds, disturbed=()):
-    """Return the jumps in a history that has a measurement at every tenth commit."""
+def line_of(rows):
+    """Make a line that has a measurement at every tenth commit."""
+    return {10 * i: row for i, row in enumerate(noise.readings(rows).itertuples())}
+
+
+def history(tmp_path, *seconds, disturbed=(), busy=()):
+    """Return the levels of a history. At the `busy` commits, fixed work takes 1.8 times as long."""
     for date, overall in enumerate(seconds):
-        note = {"ceiling": 1e11, "taken": 7, "disturbed": 7 * (date in disturbed)}
+        note = {"ceiling": 1e11 if date in busy else 1.8e11}
+        note |= {"taken": 7, "disturbed": 7 * (date in disturbed)}
         record(tmp_path, "box", date + 1, epochs(mnist_cpu=overall), lambda cell, note=note: note)
-    rows = noise.readings(load_results(tmp_path).query("series == 'overall'"))
-    return jumps(levels({10 * i: row for i, row in enumerate(rows.itertuples())}))
+    return levels(line_of(load_results(tmp_path).query("series == 'overall'")))
+
+
+def listed(tmp_path, *seconds, **conditions):
+    return jumps(history(tmp_path, *seconds, **conditions))
 
 
 @pytest.mark.parametrize(
@@ -37,6 +47,32 @@ def test_a_slowdown_is_listed_while_it_lasts(tmp_path, seconds, expected):
 def test_a_disturbed_time_is_no_regression_and_hides_none(tmp_path):
     assert listed(tmp_path / "one", 10, 20, disturbed=[1]) == []
     assert listed(tmp_path / "two", 10, 20, 13, disturbed=[1]) == [[0, 20, 10, 13]]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "busy", "expected", "undecided"),
+    [
+        ((10, 25), [1], [], True),  # The busy host may have slowed this work more than others.
+        ((10, 25, 10), [1], [], False),
+        ((10, 40), [1], [[0, 10, 10, 40]], False),  # The host cannot explain this much.
+        ((10, 18, 24), [1, 2], [[10, 20, 18, 24]], False),  # Two busy commits can be compared.
+        ((10, 18, 18, 13), [1, 2], [[0, 30, 10, 13]], False),  # The busy commits hide nothing.
+        ((10, 13, 23, 23), [2, 3], [[0, 10, 10, 13]], False),  # Nor do they mend anything.
+    ],
+)
+def test_a_busy_host_makes_no_regression_and_hides_none_for_good(
+    tmp_path, seconds, busy, expected, undecided
+):
+    found = history(tmp_path, *seconds, busy=busy)
+    assert (jumps(found), cannot_tell(found)) == (expected, undecided)
+
+
+@pytest.mark.parametrize(("series", "expected"), [("foldeddbn", [[0, 10, 1, 2]]), ("peer", [])])
+def test_a_slower_peer_is_no_regression_of_ours(tmp_path, series, expected):
+    for date in (1, 2):
+        record(tmp_path, "box", date, {rivals.Race: lambda series, cell, seconds=date: seconds})
+    rows = load_results(tmp_path).query("series == @series and device == 'cpu'")
+    assert jumps(levels(line_of(rows))) == expected
 
 
 def test_a_tile_follows_the_same_cells_on_the_same_machine():

@@ -16,6 +16,7 @@ from itertools import product, takewhile
 from pathlib import Path
 from unittest import mock
 
+import pandas as pd
 import pytest
 import typer
 from asv.commands import make_argparser
@@ -23,9 +24,10 @@ from asv.commands import make_argparser
 from conftest import ROOT, stand_in_python
 from fenced import blocks
 from foldeddbn import cli
+from foldeddbn.harness.site_history import jumps, levels
 from foldeddbn.host import cards
 from foldeddbn.records import folders
-from foldeddbn.report import compare, load_results
+from foldeddbn.report import compare, load_results, noise
 from invented import epochs, record
 from manual.transcripts import (
     assert_prints,
@@ -167,14 +169,20 @@ def test_a_fresh_clone_prints_what_the_page_shows(page, tmp_path, monkeypatch):
 
 
 def test_the_measured_figures_count_the_alarms_between_the_recorded_commits():
-    frame = load_results(ROOT / "results").query("not own and blas_threads == 2")
+    frame = load_results(ROOT / "results").query("machine == 'amd-epyc-f26m2-2cpu' and not own")
+    frame = frame[frame["setup"].str.contains("-2t-")]
     a, b = (frame[frame["commit"].str.startswith(commit)] for commit in ("e71fe4fc", "3c70e8dd"))
     rows = compare(a, b)
-    slower = rows[rows["verdict"] == "slower"]
-    of_peers = slower["series"].isin(["numpy", "torch", "torch_compile", "jax"]).sum()
+    (slower,) = rows[rows["verdict"] == "slower"].itertuples()
+    unsteady = rows[(rows["swing"] > noise.CORRECTABLE) & (rows["caveat"] == "")]
     page = " ".join((ROOT / "docs/measured.md").read_text("utf-8").split())
-    assert f"calls {len(slower)} of {len(rows)} rows slower" in page
-    assert f"Of these, {of_peers} time a peer" in page
+    assert f"a factor of up to {rows['swing'].max():.2f}" in page
+    assert f"Of {len(rows)} rows, `compare` cannot tell for {len(unsteady) - 1}" in page
+    assert slower.series == "torch" and f"which took {slower.ratio:.2f} times as long" in page
+
+    readings = noise.readings(pd.concat([a, b]).query("not superseded"))
+    lines = (dict(enumerate(own.itertuples())) for _, own in readings.groupby(["cell", "series"]))
+    assert not any(jumps(levels(line)) for line in lines)
 
 
 def test_the_measured_figures_open_with_real_output(tmp_path, monkeypatch):

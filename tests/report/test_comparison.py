@@ -2,12 +2,13 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks import paper, rivals
 from foldeddbn.report import compare, load_results
-from foldeddbn.report.comparison import geometric_mean, remarks
+from foldeddbn.report.comparison import geometric_mean, remarks, standing
 from invented import epochs, record, sweep
 
 SAME = "no clear difference"
@@ -62,6 +63,28 @@ def test_a_slower_phase_is_told_from_a_change_in_the_machine(tmp_path, machine):
     said = " ".join(remarks(table))
     assert (f"fixed work took {machine:.2f} times as long" in said) == (machine != 1)
     assert ("itself was faster" in said) == (machine < 1)
+
+
+def test_a_great_change_in_the_machine_is_its_own_margin(tmp_path):
+    later = phases(1.8, bp=1.3, wu=2)
+    table = compare(*sides(tmp_path, phases(), later, yardsticks(1), yardsticks(1.8)))
+    assert verdicts(table) == {"fp": SAME, "bp": SAME, "wu": "slower", "overall": SAME}
+    assert list(table["swing"]) == pytest.approx([1.8] * 4)
+    assert list(table["ratio_low"]) == pytest.approx(np.array([1, 1.3, 2, 1]) / 1.8, rel=1e-3)
+    assert remarks(table)[1].startswith(
+        "The machine's speed changed by a factor of up to 1.80, which is too much to correct for. "
+        "For 3 rows, this comparison cannot tell"
+    )
+
+
+def test_the_whole_run_shows_a_change_that_a_cells_own_yardstick_missed(tmp_path):
+    def peak(scale):
+        return lambda cell: {"peak": 2e11 / scale} if "network" in cell else {}
+
+    a, b = phases() | sweep(cpu=100), phases(1.8) | sweep(cpu=50)
+    table = compare(*sides(tmp_path, a, b, peak(1), peak(1.2))).query("part == 'table3'")
+    assert list(table["machine_ratio"]) == pytest.approx([1.2] * 4)
+    assert list(table["swing"]) == pytest.approx([2] * 4) and set(table["verdict"]) == {SAME}
 
 
 def test_a_yardstick_alone_makes_no_difference(tmp_path):
@@ -174,6 +197,22 @@ def test_implementations_that_took_turns_need_a_smaller_difference(tmp_path):
     of = dict(list(load_results(tmp_path).groupby("series")))
     assert verdicts(compare(of["foldeddbn"], of["jax"])) == {"jax over foldeddbn": SAME}
     assert verdicts(compare(of["foldeddbn"], of["numpy"])) == {"numpy over foldeddbn": "slower"}
+
+
+@pytest.mark.parametrize(
+    ("interval", "verdict", "in_the_report"),
+    [((0.99, 1.01), "faster", "faster"), ((0.8, 1.2), SAME, "a tie")],
+)
+def test_compare_and_the_report_call_the_same_contests_ties(
+    tmp_path, interval, verdict, in_the_report
+):
+    times = {rivals.Race: lambda series, cell: {"foldeddbn": 1, "peer": 1.35}[series]}
+    record(tmp_path, "box", 1, times, interval=interval, samples=[1] * 7)
+    ours, theirs = (rows for _, rows in load_results(tmp_path).groupby("series"))
+    row = compare(theirs, ours).iloc[0]
+    assert row["verdict"] == verdict
+    assert row["ratio_high"] == pytest.approx(max(1.1, interval[1] / interval[0]) / 1.35)
+    assert standing(next(ours.itertuples()), next(theirs.itertuples())) == in_the_report
 
 
 def test_nothing_to_compare_is_an_error(tmp_path):
