@@ -6,6 +6,10 @@ from pathlib import Path
 from invented import epochs, record, sweep
 
 RECORDED = Path(__file__).parents[1] / "results"
+PINNED = {  # The readers have the project's results from these machines and commits.
+    "amd-epyc-f25m1-2cpu": ["d1a26db5"],
+    "amd-epyc-f26m2-2cpu": ["e71fe4fc", "5427e5fe", "f029d759", "3c70e8dd"],
+}
 ZEN_5 = {"cpu": "AMD EPYC", "generation": "f26m2", "num_cpu": "2", "ram": "24GB", "gpu": "none"}
 LAPTOP = {"cpu": "Intel(R) Core(TM) i7-1260P CPU @ 2.10GHz", "num_cpu": "8", "ram": "16GB"}
 LOADED = {"python": "3.12.1", "blas": "openblas", "blas_version": "0.3.30"}
@@ -60,6 +64,12 @@ READERS = (on_our_hardware, on_other_hardware, with_a_gpu, with_a_failed_cell, w
 
 
 def results_of(reader, folder):
-    shutil.copytree(RECORDED, folder)
+    """Copy the PINNED results, so that newer ones change no figure, and add the reader's."""
+    for machine, commits in PINNED.items():
+        (folder / machine).mkdir(parents=True)
+        for name in ("machine.json", *(f"{commit}-*" for commit in commits)):
+            for path in (RECORDED / machine).glob(name):
+                shutil.copy(path, folder / machine)
+    shutil.copy(RECORDED / "benchmarks.json", folder)
     reader(folder)
     return folder

@@ -70,7 +70,8 @@ def plain_log(axes: Any, which: str, base: int = 10) -> None:
     """Make an axis logarithmic, with plain numbers as its labels."""
     getattr(axes, f"set_{which}scale")("log", base=base)
     axis = getattr(axes, f"{which}axis")
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    form = ",.10g" if which == "y" else ".10g"  # Only the vertical axis has room for commas.
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:{form}}"))
     axis.set_minor_formatter(NullFormatter())
 
 

@@ -86,7 +86,8 @@ def fused_mode(latest: Latest) -> Section:
             f"{wording.between(speeds, '.2f')} times the speed of library calls. Of "
             f"{counted(len(shown), 'comparison')}, it {tally(verdicts)}"
         )
-        labels, ratios = [pair.work for pair in shown], [pair.speed for pair in shown]
+        labels = latest.marked((p.work for p in shown), (p.fused.commit for p in shown))
+        ratios = [pair.speed for pair in shown]
         axis = "The fused mode's speed over the library's"
         section.figures["fused"] = ratio_chart(labels, ratios, verdicts, system.name, axis)
     return section

@@ -140,9 +140,11 @@ class Latest:
         """Choose the outcomes, and put the systems in order.
 
         The machines in `first` lead. The user's systems follow, with the last measured first. The
-        project's come last, in the order of how much they measured.
+        project's come last, with those that timed a GPU first, and then by how much they measured.
         """
         self.benchmarks = sorted(frame["benchmark"].unique())
+        commits = frame.drop_duplicates("commit").sort_values(["date", "commit"])["commit"]
+        self._age = {commit[:8]: age for age, commit in enumerate(commits[::-1])}
         self._history: dict[System, dict[str, list[Row]]] = {}  # The inner key is a cell.
         self._shown: dict[tuple[System, str], list[Outcome]] = defaultdict(list)
         # These are newer than the outcomes that are shown, but partial or flawed.
@@ -157,8 +159,11 @@ class Latest:
                 for outcome in self.of(system)
                 if outcome.measured and "earlier version" not in outcome.remarks
             ]
-            merit = system.last_measured.timestamp() if system.own else len(current)
-            return place.get(system.machine, len(place)), not system.own, -merit
+            chosen = place.get(system.machine, len(place))
+            if system.own:
+                return chosen, 0, -system.last_measured.timestamp()
+            has_gpu = any(outcome.params.get("device") == "gpu" for outcome in current)
+            return chosen, 1 if has_gpu else 2, -len(current)
 
         self.systems.sort(key=order)
         for system in self.systems[:1]:
@@ -171,7 +176,7 @@ class Latest:
         facts = names.facts_of(frame)
         system = System(name, label, machine, setup, bool(own), facts, first, last)
         self._history[system] = defaultdict(list)
-        rows = list(frame.itertuples())
+        rows = list(frame.astype(object).itertuples())  # Typed columns are slower to iterate.
         for row in rows:
             self._history[system][row.cell].append(row)
         for attempts in choosing.histories(rows):
@@ -181,6 +186,19 @@ class Latest:
                 ran = [row for row in newest if row.status != "skipped"]
                 self.passed_over += _outcomes(system, ran)
         return system
+
+    def older(self, commits: Iterable[str | None]) -> list[bool]:
+        """Tell for each row of a table or chart whether another row has a newer commit."""
+        ages = [self._age[commit[:8]] if commit else None for commit in commits]
+        newest = min((age for age in ages if age is not None), default=0)
+        return [age is not None and age > newest for age in ages]
+
+    def marked(self, texts: Iterable[str], commits: Iterable[str | None]) -> list[str]:
+        """Add a remark to each label, or list of remarks, that has an `older` commit."""
+        return [
+            ", ".join(filter(None, [text, wording.OLDER * older]))
+            for text, older in zip(texts, self.older(commits), strict=True)
+        ]
 
     def all(self, benchmark: str, system: System | None = None, **params: Any) -> list[Outcome]:
         return [

@@ -36,12 +36,17 @@ def error_of(run: Outcome, series: str) -> float:
     return float(seeds[0]) if seeds else run.value(series)
 
 
-def _curves(network: str, runs: list[Outcome]) -> Figure:
+def _curves(latest: Latest, network: str, runs: list[Outcome]) -> Figure:
     runs = runs[: len(COLOURS)]
     figure, axes = new_figure(2.6 + 0.2 * len(runs), TABLES[network].title)
-    for colour, run in zip(COLOURS, runs, strict=False):
-        label = fill(f"{run.system.name}, {run.params['precision']}", 44)
-        axes.plot([error_of(run, "before"), *run.notes["curve"]], color=colour, label=label)
+    names = (
+        f"{run.system.name}, {NAMES[run.params['device']]}, {run.params['precision']}"
+        for run in runs
+    )
+    labels = latest.marked(names, (run.commit for run in runs))
+    for colour, run, label in zip(COLOURS, runs, labels, strict=False):
+        curve = [error_of(run, "before"), *run.notes["curve"]]
+        axes.plot(curve, color=colour, label=fill(label, 44))
     errors = list(TABLES[network].errors.values())
     crop = ", on another crop" if network == "olivetti" else ""
     axes.plot([0, PAPERS_RECIPE.epochs], errors, "kD", label=f"The paper's start and end{crop}")
@@ -110,7 +115,7 @@ def replication(latest: Latest) -> Section:
         )
     for network in TABLES:
         if noted := [r for r in runs if r.params["network"] == network and "curve" in r.notes]:
-            section.figures[f"learning-{network}"] = _curves(network, noted)
+            section.figures[f"learning-{network}"] = _curves(latest, network, noted)
             if picture := _reconstructions(network, noted[0]):
                 section.figures[f"reconstructions-{network}"] = picture
     return section

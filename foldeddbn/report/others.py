@@ -8,10 +8,8 @@ from . import comparison
 from .drawing import MAX_SYSTEMS, ratio_chart
 from .latest import Latest, System
 from .noise import NO_DIFFERENCE
-from .section import Field, Section, TableRow
+from .section import IN_THE_LEAD, Field, Section, TableRow
 from .wording import NAMES, duration, faster, sentence
-
-IN_THE_LEAD = 2  # The section's opening sentences cover this many other systems.
 
 
 def _shown(frame: pd.DataFrame, latest: Latest, system: System) -> pd.DataFrame:
@@ -65,7 +63,9 @@ def other_machines(frame: pd.DataFrame, latest: Latest) -> Section:
             ours = "Your time" if first.own else "The first's time"
             row[ours] = Field(duration(found.value_b), found.value_b, unit="s")
             verdict = f"none: {found.caveat}" if found.caveat else found.verdict
-            section.rows.append(other.row(row | {"Ratio": speed, "Verdict": verdict}))
+            row = other.row(row | {"Ratio": speed, "Verdict": verdict})
+            row["Remarks"] = "" if found.commit_a == found.commit_b else "two commits"
+            section.rows.append(row)
             if not found.caveat:
                 labels.append(_work(found.params))
                 ratios.append(speed)
@@ -74,6 +74,8 @@ def other_machines(frame: pd.DataFrame, latest: Latest) -> Section:
             sentences.append(_result(first, other, table))
         if labels and len(section.figures) < MAX_SYSTEMS:
             title = f"Beside {other.in_a_sentence}"
+            if (table["commit_a"] != table["commit_b"]).any():
+                title += ", which was measured at another commit"
             axis = f"Speed of {first.in_a_sentence} over that one's"
             chart = ratio_chart(labels, ratios, verdicts, title, axis)
             section.figures[f"machines-{len(sentences)}"] = chart

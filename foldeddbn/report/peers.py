@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+
+from matplotlib.figure import Figure
 
 from ..core.rbm import Pretraining
 from ..core.recipes import Recipe
@@ -11,9 +14,9 @@ from ..data.paper import EXPERIMENTS
 from ..data.published import MNIST_FINAL_ERROR
 from . import wording
 from .comparison import standing, tally
-from .drawing import ratio_chart
+from .drawing import MAX_SYSTEMS, ratio_chart
 from .latest import Latest, Outcome, System
-from .section import Field, Section, TableRow
+from .section import IN_THE_LEAD, Field, Section, TableRow
 from .wording import IN_A_SENTENCE, NAMES, Row, counted, listed, sentence
 
 OURS = "foldeddbn"
@@ -110,6 +113,17 @@ def _result(own: list[Comparison]) -> str:
     )
 
 
+def _chart(latest: Latest, own: list[Comparison]) -> Figure:
+    labels = [f"{_work(c.contest)}: {c.peer}" for c in own]
+    return ratio_chart(
+        latest.marked(labels, (c.contest.commit for c in own)),
+        [c.ratio for c in own],
+        [c.verdict for c in own],
+        own[0].contest.system.name,
+        "Our speed over the peer's (below 1 is a loss)",
+    )
+
+
 def peers(latest: Latest) -> Section:
     found = [
         comparison
@@ -138,15 +152,10 @@ def peers(latest: Latest) -> Section:
         "scikit-learn samples in another way, so only its time can be compared. " + wording.SKIPPING
     )
     section = Section("peers", "Beside other libraries", "", text, rows)
-    if own := [c for c in found if c.contest.system is found[0].contest.system]:
-        section.lead = _result(own)
-        section.figures["peers"] = ratio_chart(
-            [f"{_work(c.contest)}: {c.peer}" for c in own],
-            [c.ratio for c in own],
-            [c.verdict for c in own],
-            own[0].contest.system.name,
-            "Our speed over the peer's (below 1 is a loss)",
-        )
+    by_system = [list(own) for _, own in groupby(found, lambda c: c.contest.system)][:MAX_SYSTEMS]
+    section.lead = " ".join(map(_result, by_system[:IN_THE_LEAD]))
+    for number, own in enumerate(by_system, 1):
+        section.figures["peers" if number == 1 else f"peers-{number}"] = _chart(latest, own)
     return section
 
 

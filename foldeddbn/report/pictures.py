@@ -1,4 +1,4 @@
-"""Draws the picture that `foldeddbn train` writes: a learning curve and some reconstructions."""
+"""Draw the picture that `foldeddbn train` writes: a learning curve and some reconstructions."""
 
 import math
 from pathlib import Path

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain, product
+from itertools import chain, compress, product
 from textwrap import fill
 from typing import Any, NamedTuple
 
@@ -62,10 +62,11 @@ def curves(latest: Latest) -> Iterator[Curve]:
 
 def best_rates(own: list[Curve]) -> str:
     """State each curve's best rate, as in "409 GFLOPS in float32 and 172 in float64"."""
-    rates = [
-        f"{gflops(curve.best).text} in {NAMES.get(curve.precision, curve.precision)}"
-        for curve in own
-    ]
+    rates = []
+    for curve in own:
+        digits = gflops(curve.best).text
+        rate = f"{int(digits):,}" if float(digits) >= 10_000 else digits
+        rates.append(f"{rate} in {NAMES.get(curve.precision, curve.precision)}")
     return listed(rates).replace(" in ", " GFLOPS in ", 1)
 
 
@@ -82,11 +83,16 @@ def _style(curve: Curve, colour: str) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "ls": line, "mfc": face}
 
 
-def _name(system: System, own: list[Curve]) -> str:
+def _name(system: System, own: list[Curve], older: list[Curve]) -> str:
+    """Write a system's entry in the legend. The `older` curves are not from the newest commit."""
     words = [system.name, *wording.remarks(row for curve in own for row in curve.rows)]
     if 0 < (most := system.facts.get("blas_threads") or 0) < system.facts.get("threads", 0):
         words.append(f"the library stops at {most} threads")
-    return ", ".join(word for word in words if word != "disturbed")
+    name = ", ".join(word for word in words if word != "disturbed")
+    kinds = [curve.kind.replace(", ", " in ") for curve in older if curve.system is system]
+    if len(kinds) == len(own):
+        return f"{name}, {wording.OLDER}"
+    return f"{name} ({wording.OLDER} for the {listed(kinds)})" if kinds else name
 
 
 def _draw(axes: Any, curve: Curve, colour: str) -> dict[str, Any]:
@@ -105,12 +111,14 @@ def chart(latest: Latest, column: bool = False) -> Figure:
     """Draw all the curves on one pair of axes, with a colour for each system."""
     drawn = _drawn(latest)
     colours = colours_of(list(drawn))
-    names = [fill(_name(system, own), 50 if column else 100) for system, own in drawn.items()]
+    every_curve = list(chain(*drawn.values()))
+    older = list(compress(every_curve, latest.older(curve.best.commit for curve in every_curve)))
+    width = 50 if column else 100
+    names = [fill(_name(system, own, older), width) for system, own in drawn.items()]
     height = (2.9 if column else 3.4) + 0.17 * sum(name.count("\n") + 1 for name in names)
     figure, axes = new_figure(height, width=COLUMN if column else PAGE)
     kinds = {}
     marks: dict[str, Any] = {}
-    every_curve = list(chain(*drawn.values()))
     for curve in every_curve:
         marks |= _draw(axes, curve, colours[curve.system])
         key_colour = "black" if len(drawn) > 1 else colours[curve.system]

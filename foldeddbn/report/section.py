@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
 
+IN_THE_LEAD = 2  # A lead that has a sentence for each system stops after this many.
+
 
 @dataclass(frozen=True)
 class Field:

@@ -128,7 +128,7 @@ def table2(latest: Latest) -> Section:
     caption = "The platforms of Chen et al., and those of this work"
     files = _files("table2", caption, rows, "", columns=columns, groups=groups)
     first = latest.systems[0]
-    models = ", and a ".join(model for model, *_ in platforms(first).values())
+    models = ", and its GPU is the ".join(model for model, *_ in platforms(first).values())
     lead = "The paper had a {CPU} and a {GPU}. ".format(**HARDWARE)
     lead += sentence(f"{first.in_a_sentence} has {models}")
     return Section("table2", "Table II: the platforms", lead, "", rows, files=files)
@@ -186,6 +186,8 @@ def _paragraph(latest: Latest, system: System) -> str:
         f"medians, and their spread within one run is {spread}."
     )
     sentences += [f"For some values, {wording.REMARKS[name]}." for name in wording.remarks(rows)]
+    if (commits := len({row.commit for row in rows})) > 1:
+        sentences.append(f"The values come from {commits} commits of foldeddbn.")
     return " ".join(sentences)
 
 

@@ -38,6 +38,7 @@ class Line:
     hardware: str
     rows: list[Row] = field(default_factory=list)  # The line was made from these results.
     apart: bool = False  # A speedup is apart if its commit is not that of both devices' lines.
+    older: bool = False  # Another line of its table is from a newer commit.
 
     @property
     def source(self) -> str:
@@ -58,13 +59,18 @@ class Line:
         return next((status for status in known if status in statuses), "skipped")
 
     @property
+    def commit(self) -> str:
+        return str(self.rows[0].commit) if self.rows else ""
+
+    @property
     def samples(self) -> float:
         counts = [f.samples for f in self.fields if f.samples > 0 and self.platform != "Speedup"]
         return min(counts, default=math.nan)
 
     @property
     def remarks(self) -> list[str]:
-        return wording.remarks(self.rows) + (["other commit"] if self.apart else [])
+        commit = ["other commit"] if self.apart else [wording.OLDER] if self.older else []
+        return wording.remarks(self.rows) + commit
 
     def for_reading(self, with_precision: bool) -> TableRow:
         platform = self.platform
@@ -78,10 +84,10 @@ class Line:
     def for_csv(self) -> list[object]:
         kinds = {row.data for row in self.rows} if self.system else {"real"}
         data = next((kind for kind in ("stand-in", "real") if kind in kinds), "")
-        origin = [self.rows[0].commit, wording.launched(self.rows[0])] if self.rows else ["", ""]
+        launch = wording.launched(self.rows[0]) if self.rows else ""
         machine, setup = (self.system.machine, self.system.setup) if self.system else ("paper", "")
         return [
-            machine, self.platform, *self.values, self.status, data, *origin, setup,
+            machine, self.platform, *self.values, self.status, data, self.commit, launch, setup,
             "ratio" if self.platform == "Speedup" else "seconds", self.precision, self.hardware,
             self.samples, *(end for f in self.fields for end in f.spread),
             any(f.noisy for f in self.fields), self.source, ", ".join(self.remarks),
@@ -121,11 +127,16 @@ def paper_lines(network: str) -> list[Line]:
     return found
 
 
+def _with_ages(latest: Latest, table: list[Line]) -> list[Line]:
+    ages = latest.older(line.commit for line in table)
+    return [replace(line, older=older) for line, older in zip(table, ages, strict=True)]
+
+
 def lines(latest: Latest, network: str, precision: str = "float64") -> list[Line]:
     found = paper_lines(network) if precision == "float64" else []
     for system in latest.systems:
         found += system_lines(latest, system, latest.epoch_queries(system, network, precision))
-    return found
+    return _with_ages(latest, found)
 
 
 def network_lines(latest: Latest, benchmark: str) -> list[Line]:
@@ -135,7 +146,7 @@ def network_lines(latest: Latest, benchmark: str) -> list[Line]:
         for precision in ("float64", "float32"):
             cells = [{"device": device, "precision": precision} for device in ("cpu", "gpu")]
             found += system_lines(latest, system, [(benchmark, cell) for cell in cells])
-    return found
+    return _with_ages(latest, found)
 
 
 def as_frame(table: list[Line]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from . import machines, names, products, tables
 from .conclusion import conclusion
 from .latest import Latest, System
 from .section import Field
-from .wording import NAMES, PHASES, counted
+from .wording import NAMES, OLDER, PHASES, counted
 
 WIDTH = 79
 HEIGHT = 23  # The shell's prompt takes the last line.
@@ -100,8 +100,10 @@ def _key(lines: list[tables.Line]) -> list[str]:
     notes = []
     if any(field.noisy for line in lines for field in line.fields):
         notes.append(f"* The spread within the run reaches past {NOISY:.0%}.")
-    if remarks := tables.remarks(lines):
+    if remarks := [name for name in tables.remarks(lines) if name != OLDER]:
         notes.append(f"Remarks: {', '.join(remarks)}.")
+    if (commits := len({line.commit for line in lines})) > 1:
+        notes.append(f"These rows come from {commits} different commits.")
     return wrapped(" ".join(notes))
 
 

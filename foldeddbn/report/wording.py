@@ -30,6 +30,7 @@ NAMES = {  # Readers see these names for the values on benchmarks' axes.
     "adam": "Adam",
 }
 IN_A_SENTENCE = {"mnist": "MNIST", "olivetti": "the faces"}
+OLDER = "older commit"
 REMARKS = {  # Each remark has a clause that says what it means.
     "estimate": "a few rows were timed, and scaled up",
     "uncommitted changes": "the code differed from its commit",
@@ -39,6 +40,8 @@ REMARKS = {  # Each remark has a clause that says what it means.
     "disturbed": "other work took the cores during half of the samples or more",
     "earlier version": "the benchmark has changed since, so today's may give another number",
     "other commit": "the speedup is from a commit that has both devices, unlike the rows above it",
+    OLDER: "the row is from earlier code than the newest rows, and was measured in another run",
+    "two commits": "the two times are from different commits, so the code may differ too",
 }
 SKIPPING = (
     "The fused mode skips terms that are zero, so its speed depends on the data: most of MNIST's "

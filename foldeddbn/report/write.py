@@ -97,6 +97,14 @@ def _further_sections(latest: Latest) -> list[Section]:
     ]
 
 
+def _mark_older_rows(latest: Latest, section: Section) -> None:
+    """Remark on each row that comes from an earlier commit than others in its table."""
+    rows = [row for row in section.rows if row.get("Commit")]
+    remarks, commits = ([str(row[column]) for row in rows] for column in ("Remarks", "Commit"))
+    for row, marked in zip(rows, latest.marked(remarks, commits), strict=True):
+        row["Remarks"] = marked
+
+
 def _files(
     latest: Latest, everything: Latest, frame: pd.DataFrame, invite: bool
 ) -> tuple[dict[str, bytes], Callable[..., bytes]]:
@@ -112,6 +120,7 @@ def _files(
     further = [section for section in further if section.rows or section.files]
     files: dict[str, bytes] = {}
     for section in (verdicts, *paper, *further):
+        _mark_older_rows(latest, section)
         files |= section.files
         if not section.files:  # This one is only for the page's download link.
             section.files[f"{section.name}.csv"] = rows_as_csv(section.rows)

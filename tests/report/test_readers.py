@@ -14,6 +14,7 @@ import pages
 import readers
 from conftest import ROOT, real
 from foldeddbn.cli import app
+from foldeddbn.report.write import write_report
 
 pytestmark = pytest.mark.xdist_group("readers")
 PAPER = ["claims", "figure4", "table1", "table2", "table3", "table4"]
@@ -225,8 +226,8 @@ def test_the_projects_further_parts_state_their_results(seen):
     assert ties[0]["Work"] == "SGD on 5,000 rows of MNIST, float32"
 
 
-def test_the_readme_and_the_manual_agree_with_the_report(seen):
-    plots = seen["with_no_results"].plots
+def test_the_readme_and_the_manual_agree_with_the_report(tmp_path):
+    write_report(ROOT / "results", plots := tmp_path, recorded=True)
     readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
     for pattern in (
         r"the error on MNIST falls from \S+ to \S+ and in the paper from \S+ to [\d.]+",
@@ -236,8 +237,10 @@ def test_the_readme_and_the_manual_agree_with_the_report(seen):
     ):
         assert re.search(pattern, readme)[0].removesuffix(" with") in pages.text(plots)
     measured = (ROOT / "docs/measured.md").read_text("utf-8")
-    for row in pages.table(plots, "peers"):
-        assert row["Ratio"] + (" (a tie)" if row["We are"] == "a tie" else "") in measured
+    for row in pages.download(plots, "peers.csv"):
+        if row["Machine"] == "amd-epyc-f26m2-2cpu":  # The page's table of peers is about this one.
+            tie = " (a tie)" if row["We are"] == "a tie" else ""
+            assert f"{float(row['Ratio']):.2f}×{tie}" in measured
 
 
 def test_reconstructions_stand_beside_their_originals(seen):

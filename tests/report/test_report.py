@@ -193,6 +193,65 @@ def test_a_speedup_never_joins_two_commits_or_setups(tmp_path):
     assert "20.0 s on " in pages.text(tmp_path) and "a speedup of" not in pages.text(tmp_path)
 
 
+def test_rows_from_an_older_commit_say_so_wherever_they_appear(tmp_path):
+    def race(on):
+        return {rivals.Race: lambda series, cell: 1 if cell["device"] == on else math.nan}
+
+    results = tmp_path / "results"
+    first = epochs(mnist_cpu=8, olivetti_cpu=9) | sweep(cpu=9, gpu=90) | race("cpu")
+    record(results, "a", 1, first)
+    record(results, "b", 1, epochs(mnist_cpu=4) | sweep(cpu=5))
+    write_report(results, tmp_path / "one")
+    assert not re.search("(?i)older commit|two commits|2 commits", pages.text(tmp_path / "one"))
+
+    record(results, "a", 2, epochs(mnist_cpu=7) | sweep(cpu=10) | race("gpu"))
+    shown = write_report(results, out := tmp_path / "two")
+    older = "older commit"
+    for name, remarks in {
+        "table3": ["", "", "", "", older],
+        "figure4": ["", "", older, older, older, older],
+        "peers": [older, ""],
+        "machines": ["two commits"] * 3,
+    }.items():
+        assert [row["Remarks"] for row in pages.table(out, name)] == remarks
+    assert "Remarks" not in pages.table(out, "table4")[0]  # Its one commit is old, but unmixed.
+    for name in ("table3.md", "table3.tex"):
+        assert "means that the row is from earlier code" in (out / name).read_text("utf-8")
+    figures = figure4(load_results(results)), peers(shown).figures["peers"]
+    assert {" ".join(text.get_text().split()) for f in figures for text in f.findobj(Text)} >= {
+        "a (older commit for the GPU in float32 and GPU in float64)",
+        "b, older commit",
+        "MNIST to error 5.0891: the fastest peer, older commit",
+    }
+    assert "The values come from 2 commits of foldeddbn." in pages.text(out, "methods")
+    assert "These rows come from 2 different commits." in summary(shown, out)
+
+
+def test_a_fast_cards_rates_have_commas_and_each_machine_has_its_contests(tmp_path):
+    def products_of(series, cell):
+        fast = (cell["device"], cell["precision"]) == ("gpu", "bfloat16")
+        return 2 * cell["n"] ** 3 / 7e14 + 1e-5 * (cell["n"] < 4096) if fast else math.nan
+
+    for machine, theirs in {"a": 2, "b": 0.5}.items():
+        race = {rivals.Race: lambda series, cell, t=theirs: t if series == "peer" else 1}
+        record(tmp_path, machine, 1, {paper.Gemm: products_of} | race)
+    assert products(latest(tmp_path)).lead == "Your GPU reaches 700,000 GFLOPS in bfloat16."
+    assert figure4(load_results(tmp_path)).axes[0].yaxis.get_major_formatter()(1e6) == "1,000,000"
+    section = peers(latest(tmp_path))
+    assert list(section.figures) == ["peers", "peers-2"]
+    assert section.lead == (
+        "Of 2 comparisons on your machine, foldeddbn wins 2, at 2.00 times the peer's speed. "
+        "Of 2 comparisons on b, foldeddbn loses 2, at 0.50 times the peer's speed."
+    )
+
+
+def test_of_the_projects_machines_one_with_a_gpu_comes_first(tmp_path):
+    record(tmp_path, "a", 1, epochs(mnist_cpu=8) | sweep(cpu=9))
+    record(tmp_path, "b", 1, epochs(mnist_cpu=8, mnist_gpu=1))
+    systems = Latest(load_results(tmp_path).assign(own=False)).systems
+    assert [system.machine for system in systems] == ["b", "a"]
+
+
 def test_a_partial_row_displaces_no_whole_one_and_the_reader_is_told(tmp_path):
     record(tmp_path, "m", 1, epochs(mnist_cpu=8))
     whole = epochs(mnist_cpu=9)[paper.Epoch]
