@@ -51,6 +51,10 @@ class Level:
     def first(self) -> noise.Reading:
         return self.line[min(self.line)]
 
+    @property
+    def last(self) -> noise.Reading:
+        return self.line[max(self.line)]
+
 
 def _verdict(a: noise.Reading, b: noise.Reading) -> str:
     return noise.verdict(*noise.interval(a, b))
@@ -95,11 +99,8 @@ def jumps(found: list[Level]) -> list[list[Any]]:
 
 
 def cannot_tell(found: list[Level]) -> bool:
-    """Tell whether a change in the machine's speed may hide one in the newest measurement."""
-    if not found or len(found[-1].line) == 1:
-        return False
-    *earlier, newest = found[-1].line.values()
-    return all(noise.unsteady(row, newest) for row in earlier)
+    """Tell whether the machine's speed may hide a change since the last one that was clear."""
+    return bool(found) and noise.unsteady(found[-1].first, found[-1].last)
 
 
 def tile(systems: list[list[Line]]) -> list[tuple[int, float]]:
@@ -133,8 +134,7 @@ def _list_row(line: Line, found: list[Level]) -> dict[str, Any]:
     }
     if len(found) > 1:
         before = found[-2].baseline(found[-1].first)
-        since = found[-1].comparable_with(before).line
-        row["last_value"] = since[max(since)].value
+        row["last_value"] = found[-1].comparable_with(before).last.value
         row |= {"prev_value": before.value, "change_rev": _span(*found[-2:])}
     return row | {"last_err": newest.value * newest.sampling_error}
 

@@ -53,11 +53,12 @@ def test_a_disturbed_time_is_no_regression_and_hides_none(tmp_path):
     ("seconds", "busy", "expected", "undecided"),
     [
         ((10, 25), [1], [], True),  # The busy host may have slowed this work more than others.
+        ((10, 25, 25), [1, 2], [], True),
         ((10, 25, 10), [1], [], False),
         ((10, 40), [1], [[0, 10, 10, 40]], False),  # The host cannot explain this much.
         ((10, 18, 24), [1, 2], [[10, 20, 18, 24]], False),  # Two busy commits can be compared.
         ((10, 18, 18, 13), [1, 2], [[0, 30, 10, 13]], False),  # The busy commits hide nothing.
-        ((10, 13, 23, 23), [2, 3], [[0, 10, 10, 13]], False),  # Nor do they mend anything.
+        ((10, 13, 23, 23), [2, 3], [[0, 10, 10, 13]], True),  # Nor do they mend anything.
     ],
 )
 def test_a_busy_host_makes_no_regression_and_hides_none_for_good(
