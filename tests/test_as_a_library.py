@@ -77,7 +77,7 @@ def test_a_library_that_cannot_be_limited_is_never_recorded_as_one_thread(monkey
 
 
 def test_kernels_compile_where_nothing_can_be_cached(monkeypatch):
-    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    monkeypatch.setattr("foldeddbn.backends.cpu.caching.Storage._locator_classes", [])
     assert compiling.cached()(lambda x: x + 1)(2) == 3
 
 

@@ -1,6 +1,7 @@
 """A damaged, full or contended cache costs a compilation, and never an error or a wrong result."""
 
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,17 @@ def test_a_save_in_the_middle_of_another_spoils_neither(monkeypatch):
 
     monkeypatch.setattr(Path, "write_bytes", interrupted)
     assert [use("f8"), use("f8"), use("i8")] == [True, False, False]
+
+
+def test_another_copy_of_the_source_finds_the_entry(tmp_path):
+    hits = []
+    for copy in ("first", "second"):
+        (tmp_path / copy).mkdir()
+        (source := tmp_path / copy / "same.py").write_text("def double(x): return 2 * x")
+        kernel = cached()(runpy.run_path(source, run_name=__name__)["double"])
+        assert kernel(3) == 6
+        hits.append(bool(kernel.stats.cache_hits))
+    assert hits == [False, True]
 
 
 def test_without_the_compiler_there_is_a_message():

@@ -55,7 +55,21 @@ class Entries:
             draft.write_bytes(_checksum(content) + content)
 
 
+class SharedFolder(caching.UserProvidedCacheLocator):
+    """All copies of the package share NUMBA_CACHE_DIR, because their sources are in each key."""
+
+    @classmethod
+    def get_suitable_cache_subpath(cls, py_file: str) -> str:
+        return ""
+
+
+class Storage(caching.CompileResultCacheImpl):
+    _locator_classes = [SharedFolder, caching.InTreeCacheLocator, caching.UserWideCacheLocator]
+
+
 class Cache(caching.FunctionCache):
+    _impl_class = Storage
+
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         self._cache_file: Any = Entries(self.cache_path, self._impl.filename_base)
