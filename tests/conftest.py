@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -28,6 +29,7 @@ ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures"
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(200_000)  # Looking for garbage would otherwise take a tenth of the time.
 if "FOLDEDDBN_DATA" in os.environ:
     os.environ["FOLDEDDBN_DATA"] = os.path.abspath(os.environ["FOLDEDDBN_DATA"])
 
@@ -75,8 +77,6 @@ def gpu_backend(precision, launch=None):
 
 @pytest.fixture
 def project(tmp_path):
-    if not shutil.which("git"):
-        pytest.skip("git is not installed")
     return Project(tmp_path)
 
 

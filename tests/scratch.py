@@ -7,13 +7,25 @@ import shutil
 import site
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
+import pytest
+
+from foldeddbn.host import cards
 from foldeddbn.report import load_results
 
 ROOT = Path(__file__).parents[1]
-# Other tests may be writing these files. Finished caches are copied with the rest.
-HALF_WRITTEN = shutil.ignore_patterns("*.tmp.*", "*.pyc.*")
+# Every copy uses the kernels that the tests have compiled, and adds its own to them.
+KERNELS = os.environ.get("NUMBA_CACHE_DIR", str(ROOT / "foldeddbn/backends/cpu/__pycache__"))
+# Other tests may be writing these files. Finished bytecode is copied with the rest.
+NOT_COPIED = shutil.ignore_patterns("*.nbc", "*.tmp.*", "*.pyc.*")
+# A short process would spend a third of its time looking for garbage, as it imports and as it ends.
+SELDOM_COLLECTING = """
+import atexit, gc
+gc.set_threshold(200_000)
+atexit.register(gc.freeze)
+"""
 # This toy benchmark exercises the real harness. Its "times" are constants of the commit.
 TOY = """
 import os
@@ -46,17 +58,36 @@ class Toy(Benchmark):
         series = {name: [t + more for more in jitter] for name, t in times.items()}
         return Measurement(series, {"data": os.environ.get("TOY_DATA", "real")})
 """
+LOADED_BEFORE_FORKING = """
+import sys
+if "run_server" in sys.argv:
+    import foldeddbn.backends.cpu.fused, foldeddbn.host.conditions, foldeddbn.measure.epochs
+    from numba.core.registry import cpu_target
+    cpu_target.target_context.refresh()
+"""
 PLAIN = ("-b", "Toy.*plain")
 
 
+@cache
+def canned_probe():
+    """Return the start of a `measure/setup.py` that repeats the real one's answer at once."""
+    answer = subprocess.check_output([sys.executable, "-m", "foldeddbn.measure.setup"], text=True)
+    return f"if __name__ == '__main__':\n    print({answer.strip()!r})\n    raise SystemExit\n"
+
+
 class Project:
-    def __init__(self, tmp_path):
+    def __init__(self, tmp_path, one_setup=False):
+        """With `one_setup`, asv does not load the libraries before each run to find the setup."""
+        if not shutil.which("git"):
+            pytest.skip("git is not installed")
         self.path, self.log = tmp_path / "project", tmp_path / "log"
         (tmp_path / "home").mkdir()
         self.env = os.environ | {"HOME": str(tmp_path / "home"), "TOY_LOG": str(self.log)}
         self.env["PYTHONUSERBASE"] = site.getuserbase()
+        self.env["NUMBA_CACHE_DIR"] = KERNELS
+        self.env["OPENBLAS_THREAD_TIMEOUT"] = "4"  # Idle threads leave the cores to other tests.
         for folder in ("foldeddbn", "benchmarks"):
-            shutil.copytree(ROOT / folder, self.path / folder, ignore=HALF_WRITTEN)
+            shutil.copytree(ROOT / folder, self.path / folder, ignore=NOT_COPIED)
         for name in (
             "asv.conf.json",
             "pyproject.toml",
@@ -69,9 +100,20 @@ class Project:
             shutil.copy(ROOT / name, self.path)
         (self.path / "foldeddbn/COMMIT").write_text("$Format:%H %ct$\n")
         (self.path / "benchmarks/toy.py").write_text(TOY)
-        self.rewrite("foldeddbn/measure/sampling.py", r"RETAKE_SECONDS = \d+", "RETAKE_SECONDS = 0")
+        self.rewrite("foldeddbn/__init__.py", r"\Z", SELDOM_COLLECTING)
+        self._sample_briefly()
+        if one_setup:
+            probe = self.path / "foldeddbn/measure/setup.py"
+            probe.write_text(canned_probe() + probe.read_text())
         self.run("git", "init", "-q")
         self.first = self.commit(2)
+
+    def _sample_briefly(self):
+        brief = {"RETAKE_SECONDS": 0, "SHORTEST": 0.001, "BUDGET": 0, "CEILING_SIZE": 64}
+        for name, value in brief.items():
+            self.rewrite("foldeddbn/measure/sampling.py", rf"(?m)^{name} = .*", f"{name} = {value}")
+        self.rewrite("foldeddbn/measure/sampling.py", r"0\.05 / timed", "SHORTEST / timed")
+        self.rewrite("foldeddbn/measure/products.py", r"n\*\*3, 1, 100", "n**3, 1, 2")
 
     def run(self, *line, expect=0, cwd=None, **env):
         done = subprocess.run(
@@ -127,6 +169,9 @@ class Project:
             "            known_time.install_peers(clock)\n"
         )
         self.rewrite("benchmarks/__init__.py", "        taken = sig", install + r"\g<0>")
+        if sys.platform == "linux" and not cards.gpus():  # Forking saves most of each start.
+            self.configure(launch_method="forkserver")
+            self.rewrite("benchmarks/__init__.py", r"\Z", LOADED_BEFORE_FORKING)
         self.rewrite("benchmarks/paper.py", r"HALF_OCTAVES = .*", "HALF_OCTAVES = [64, 128]")
         self.rewrite("benchmarks/paper.py", r"\(128, 512, 2048\)", "(128,)")
         for size, rows in ((784, 60), (625, 120)):
@@ -145,9 +190,6 @@ class Project:
         self.rewrite(
             "foldeddbn/data/paper.py", r"Experiment\(\(.*", "Experiment((24, 9, 3), 20, 60),"
         )
-        self.rewrite("foldeddbn/measure/sampling.py", r"CEILING_SIZE = .*", "CEILING_SIZE = 64")
-        self.rewrite("foldeddbn/measure/sampling.py", r"SHORTEST = [\d.]+", "SHORTEST = 0.001")
-        self.rewrite("foldeddbn/measure/sampling.py", r"BUDGET = [\d.]+", "BUDGET = 0")
         self.rewrite("benchmarks/__init__.py", r'[(]"float32", "float64"[)]', '("float64",)')
         self.rewrite("benchmarks/__init__.py", ', "bfloat16"', "")
         self.env["FOLDEDDBN_DATA"] = str(self.path / "no-data")

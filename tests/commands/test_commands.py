@@ -38,6 +38,11 @@ def succeeds(*args, **options):
     return done.stdout
 
 
+def train_here(*args):
+    """Train in this process, for a model that the command under test is compared with."""
+    app(list(args), standalone_mode=False)
+
+
 def test_train_and_encode(data, tmp_path):
     np.savetxt(
         "x.csv",
@@ -94,7 +99,7 @@ def killed_midway(tmp_path, launcher, *args):
     time.sleep(0.2)
     if not launcher:
         with pytest.raises(UserError, match="Another run is training m.npz"):
-            app(list(args), standalone_mode=False)
+            train_here(*args)
     [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)][-1].kill()
     assert process.wait(60) != 0 and not (tmp_path / "m.npz").exists()
 
@@ -105,7 +110,7 @@ LONG = (*TRAIN, "--epochs", "1500", "--patience", "1500", "--learning-rate", "1e
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     killed_midway(tmp_path, (), *LONG, "--out", "m.npz")
     assert "Resuming" in succeeds(*LONG, "--out", "m.npz")
-    succeeds(*LONG, "--out", "whole.npz")
+    train_here(*LONG, "--out", "whole.npz")
     assert_array_equal(parameters(Network.load("m.npz")), parameters(Network.load("whole.npz")))
 
 
@@ -113,7 +118,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
 @pytest.mark.parametrize("count", [2, 3])
 def test_ranks_give_the_single_process_weights(count):
     options = (*TRAIN, "--epochs", "3", "--batch-size", "25")  # The last batch has two rows.
-    succeeds(*options, "--out", "one.npz")
+    train_here(*options, "--out", "one.npz")
     assert succeeds(*options, "--out", "many.npz", launcher=ranks(count)).count("Wrote") == 1
     assert_allclose(
         *(parameters(Network.load(f"{n}.npz")) for n in ("one", "many")), rtol=0, atol=1e-10
@@ -124,7 +129,7 @@ def test_ranks_give_the_single_process_weights(count):
 def test_a_dead_rank_ends_the_job_and_fewer_ranks_resume(tmp_path):
     killed_midway(tmp_path, ranks(2), *LONG, "--out", "m.npz")
     assert "Resuming" in succeeds(*LONG, "--out", "m.npz")
-    succeeds(*LONG, "--out", "whole.npz")
+    train_here(*LONG, "--out", "whole.npz")
     assert_allclose(*(parameters(Network.load(f"{n}.npz")) for n in ("m", "whole")), atol=1e-8)
 
 
@@ -140,7 +145,10 @@ def test_bad_input_on_any_rank_gives_one_message(data, out, message):
 
 
 @needs_mpi
-def test_ranks_have_communication_as_a_phase(monkeypatch):
+def test_ranks_have_communication_as_a_phase(project, monkeypatch):
+    project.shorten()
+    monkeypatch.chdir(project.path)  # The ranks import this copy, whose MNIST is tiny.
+    monkeypatch.setattr(os, "environ", project.env)
     run = subprocess.run
 
     def chattering(*args, **options):

@@ -18,7 +18,12 @@ from conftest import ROOT, command
 from foldeddbn.errors import UnavailableError
 from foldeddbn.records.merge import merge
 from foldeddbn.report import load_results
-from scratch import PLAIN
+from scratch import PLAIN, Project
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path, one_setup=True)
 
 
 def test_a_plain_run_tells_measured_skipped_and_failed_apart(project):

@@ -19,7 +19,7 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("known"))
+    project = Project(tmp_path_factory.mktemp("known"), one_setup=True)
     project.with_known_time()
     project.rewrite("benchmarks/__init__.py", r'\("cpu", "gpu"\)', '("cpu",)')
     project.commit(0)

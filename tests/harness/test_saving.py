@@ -8,7 +8,7 @@ import pytest
 
 from conftest import ROOT
 from foldeddbn.report import load_results
-from scratch import PLAIN
+from scratch import PLAIN, Project
 
 EXISTING = ("--python=same", "--set-commit-hash=HEAD")
 FULL_DISK = """
@@ -23,6 +23,11 @@ sys.addaudithook(limited)
 sys.argv = sys.argv[2:]
 runpy.run_module(name, run_name="__main__")
 """
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path, one_setup=True)
 
 
 def contents(folder):

@@ -88,8 +88,6 @@ def test_the_layout_names_every_part_of_the_package():
 
 
 def test_a_benchmark_and_its_section(project):
-    project.rewrite("foldeddbn/measure/sampling.py", r"SHORTEST = [\d.]+", "SHORTEST = 0.001")
-    project.rewrite("foldeddbn/measure/sampling.py", r"BUDGET = [\d.]+", "BUDGET = 0")
     function, benchmark, session = recipe("benchmark")
     edit(project, function)
     edit(project, benchmark)

@@ -109,7 +109,6 @@ def test_the_manuals_commands_from_the_run_to_the_removal(project):
     tiny = "Experiment((24, 9, 3), 20, 60),"
     project.rewrite("foldeddbn/data/paper.py", r"Experiment\(\(.*", tiny)
     project.rewrite("benchmarks/peers/peer.py", r"(?m)^LIBRARIES = .*", "LIBRARIES = {}")
-    project.rewrite("foldeddbn/measure/sampling.py", r"CEILING_SIZE = .*", "CEILING_SIZE = 64")
     project.commit(2)
     project.env["FOLDEDDBN_DATA"] = str(project.path / "no-data")
     mine = project.path / "benchmarks/peers/mine.py"
