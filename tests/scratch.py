@@ -58,6 +58,17 @@ class Toy(Benchmark):
         series = {name: [t + more for more in jitter] for name, t in times.items()}
         return Measurement(series, {"data": os.environ.get("TOY_DATA", "real")})
 """
+# Each of asv's processes would search all installed packages for kinds of benchmark that we do not
+# have, and load NumPy for one that we do not use. This sitecustomize.py spares it both.
+NO_PLUGINS = """
+import sys
+if any(word.endswith("benchmark.py") for word in sys.orig_argv[:2]):
+    from importlib import metadata
+    sys.modules["pympler"] = None
+    installed, metadata.distributions = metadata.distributions, list
+    import asv_runner.benchmarks
+    metadata.distributions = installed
+"""
 LOADED_BEFORE_FORKING = """
 import sys
 if "run_server" in sys.argv:
@@ -100,6 +111,7 @@ class Project:
             shutil.copy(ROOT / name, self.path)
         (self.path / "foldeddbn/COMMIT").write_text("$Format:%H %ct$\n")
         (self.path / "benchmarks/toy.py").write_text(TOY)
+        (self.path / "sitecustomize.py").write_text(NO_PLUGINS)
         self.rewrite("foldeddbn/__init__.py", r"\Z", SELDOM_COLLECTING)
         self._sample_briefly()
         if one_setup:
