@@ -23,6 +23,7 @@ from .peer import LIBRARIES, Peer, open_peer, peer_version
 
 SEEDS = range(5)
 HEAT_ROWS = 3000
+HEAT_ROUNDS = 7
 SIZES = paper.EXPERIMENTS["mnist"].sizes
 RBM_BATCH = 100  # Each layer is pre-trained for one epoch in batches of this size.
 RECIPE = Recipe(epochs=2, batch_size=75, learning_rate=0.01)
@@ -72,6 +73,15 @@ def _only_emulates_bfloat16() -> bool:
     return bool(features["AVX2"] and not features["AVX512F"])
 
 
+def time_heat(laps: dict[str, Callable[[], object]]) -> dict[str, float]:
+    """Return the median time of each lap.
+
+    The laps take turns, or else a spell in which the machine is slow could put out the best peer.
+    """
+    rounds = [{label: seconds(lap) for label, lap in laps.items()} for _ in range(HEAT_ROUNDS)]
+    return {label: float(np.median([times[label] for times in rounds])) for label in laps}
+
+
 def race(device: str) -> Measurement:
     """Time foldeddbn and the fastest peer on each seed. No time includes compilation.
 
@@ -80,7 +90,7 @@ def race(device: str) -> Measurement:
     backend = open_backend(device)
     X = paper.load("mnist")
     trainings: dict[str, Callable[[Array, int], Network]] = {}
-    heat = {}
+    laps: dict[str, Callable[[], object]] = {}
     failed = {}
     for name, precision in product(("foldeddbn", *LIBRARIES), ("float32", "bfloat16")):
         if precision == "bfloat16" and device == "cpu" and _only_emulates_bfloat16():
@@ -95,11 +105,13 @@ def race(device: str) -> Measurement:
                 Workload.of_paper("mnist").check(open_backend(device, precision), RECIPE)
                 trainings[label] = partial(ours, device, precision)
             lap = partial(trainings[label], X[:HEAT_ROWS], 0)
-            heat[label] = min(seconds(lap) for _ in range(3))  # The first run compiles.
+            lap()  # The first run compiles.
+            laps[label] = lap
         except UnavailableError:
             continue
         except Exception as error:  # For example, `torch.compile` needs a C++ compiler.
             failed[label] = f"{type(error).__name__}: {error}"[:300]
+    heat = time_heat(laps)
     ranking = sorted(heat, key=heat.__getitem__)
     own = next(label for label in ranking if label.startswith("foldeddbn"))
     peer = next(label for label in ranking if not label.startswith("foldeddbn"))

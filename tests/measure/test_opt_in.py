@@ -119,6 +119,12 @@ def test_a_race_that_misses_the_error_has_no_time(monkeypatch):
     )
 
 
+def test_a_slow_spell_does_not_put_the_best_peer_out_of_the_race(monkeypatch):
+    slowdowns = iter([3] * 5 + [1] * 9)
+    monkeypatch.setattr(race, "seconds", lambda lap: lap() * next(slowdowns))
+    assert race.time_heat({"best": lambda: 1, "other": lambda: 2}) == {"best": 1, "other": 2}
+
+
 def test_a_replication_keeps_its_load_and_commit_with_its_time(tmp_path, monkeypatch):
     def run(commit, busy_cores):
         monkeypatch.setattr(revision, "current", lambda: revision.Revision(commit * 40, 0, False))
