@@ -113,10 +113,9 @@ def _result(own: list[Comparison]) -> str:
     )
 
 
-def _chart(latest: Latest, own: list[Comparison]) -> Figure:
-    labels = [f"{_work(c.contest)}: {c.peer}" for c in own]
+def _chart(own: list[Comparison]) -> Figure:
     return ratio_chart(
-        latest.marked(labels, (c.contest.commit for c in own)),
+        [f"{_work(c.contest)}: {c.peer}" for c in own],
         [c.ratio for c in own],
         [c.verdict for c in own],
         own[0].contest.system.name,
@@ -155,7 +154,7 @@ def peers(latest: Latest) -> Section:
     by_system = [list(own) for _, own in groupby(found, lambda c: c.contest.system)][:MAX_SYSTEMS]
     section.lead = " ".join(map(_result, by_system[:IN_THE_LEAD]))
     for number, own in enumerate(by_system, 1):
-        section.figures["peers" if number == 1 else f"peers-{number}"] = _chart(latest, own)
+        section.figures["peers" if number == 1 else f"peers-{number}"] = _chart(own)
     return section
 
 

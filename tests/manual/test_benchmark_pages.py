@@ -28,6 +28,7 @@ from foldeddbn.harness.site_history import jumps, levels
 from foldeddbn.host import cards
 from foldeddbn.records import folders
 from foldeddbn.report import compare, load_results, noise
+from foldeddbn.report.peers import is_peer
 from invented import epochs, record
 from manual.transcripts import (
     assert_prints,
@@ -168,9 +169,19 @@ def test_a_fresh_clone_prints_what_the_page_shows(page, tmp_path, monkeypatch):
         printed = run_program(text, {}) if language == "python" else None
 
 
-def test_the_measured_figures_count_the_alarms_between_the_recorded_commits():
+def recorded_on_two_threads():
     frame = load_results(ROOT / "results").query("machine == 'amd-epyc-f26m2-2cpu' and not own")
-    frame = frame[frame["setup"].str.contains("-2t-")]
+    return frame[frame["setup"].str.contains("-2t-")].sort_values("date", kind="stable")
+
+
+def regressions_in(frame):
+    readings = noise.readings(frame.query("not superseded"))
+    lines = (dict(enumerate(own.itertuples())) for _, own in readings.groupby(["cell", "series"]))
+    return [line[0].benchmark for line in lines if jumps(levels(line))]
+
+
+def test_the_measured_figures_count_the_alarms_between_the_recorded_commits():
+    frame = recorded_on_two_threads()
     a, b = (frame[frame["commit"].str.startswith(commit)] for commit in ("e71fe4fc", "3c70e8dd"))
     rows = compare(a, b)
     (slower,) = rows[rows["verdict"] == "slower"].itertuples()
@@ -179,10 +190,19 @@ def test_the_measured_figures_count_the_alarms_between_the_recorded_commits():
     assert f"a factor of up to {rows['swing'].max():.2f}" in page
     assert f"Of {len(rows)} rows, `compare` cannot tell for {len(unsteady) - 1}" in page
     assert slower.series == "torch" and f"which took {slower.ratio:.2f} times as long" in page
+    assert not regressions_in(pd.concat([a, b]))
 
-    readings = noise.readings(pd.concat([a, b]).query("not superseded"))
-    lines = (dict(enumerate(own.itertuples())) for _, own in readings.groupby(["cell", "series"]))
-    assert not any(jumps(levels(line)) for line in lines)
+
+def test_the_measured_figures_count_the_alarms_on_a_host_that_wanders():
+    frame = recorded_on_two_threads()
+    a, b = (frame[frame["commit"].str.startswith(commit)] for commit in ("3c70e8dd", "c08d116d"))
+    rows = compare(a, b)
+    alarms = rows[rows["verdict"].isin(["faster", "slower"])]
+    peers = sum(map(is_peer, alarms.itertuples()))
+    page = " ".join((ROOT / "docs/measured.md").read_text("utf-8").split())
+    assert f"calls {len(alarms)} of their {len(rows)} rows faster or slower, and {peers} of" in page
+    listed = regressions_in(frame)
+    assert f"the site lists {len(listed)} regressions" in page and "paper.Relative" not in listed
 
 
 def test_the_measured_figures_open_with_real_output(tmp_path, monkeypatch):

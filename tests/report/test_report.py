@@ -193,7 +193,7 @@ def test_a_speedup_never_joins_two_commits_or_setups(tmp_path):
     assert "20.0 s on " in pages.text(tmp_path) and "a speedup of" not in pages.text(tmp_path)
 
 
-def test_rows_from_an_older_commit_say_so_wherever_they_appear(tmp_path):
+def test_rows_from_an_older_commit_say_so(tmp_path):
     def race(on):
         return {rivals.Race: lambda series, cell: 1 if cell["device"] == on else math.nan}
 
@@ -221,7 +221,7 @@ def test_rows_from_an_older_commit_say_so_wherever_they_appear(tmp_path):
     assert {" ".join(text.get_text().split()) for f in figures for text in f.findobj(Text)} >= {
         "a (older commit for the GPU in float32 and GPU in float64)",
         "b, older commit",
-        "MNIST to error 5.0891: the fastest peer, older commit",
+        "MNIST to error 5.0891: the fastest peer",  # A remark would seem to be about the peer.
     }
     assert "The values come from 2 commits of foldeddbn." in pages.text(out, "methods")
     assert "These rows come from 2 different commits." in summary(shown, out)
