@@ -174,6 +174,14 @@ def recorded_on_two_threads():
     return frame[frame["setup"].str.contains("-2t-")].sort_values("date", kind="stable")
 
 
+def at_commit(frame, commit):
+    return frame[frame["commit"].str.startswith(commit)]
+
+
+def measured_figures():
+    return " ".join((ROOT / "docs/measured.md").read_text("utf-8").split())
+
+
 def regressions_in(frame):
     readings = noise.readings(frame.query("not superseded"))
     lines = (dict(enumerate(own.itertuples())) for _, own in readings.groupby(["cell", "series"]))
@@ -182,11 +190,11 @@ def regressions_in(frame):
 
 def test_the_measured_figures_count_the_alarms_between_the_recorded_commits():
     frame = recorded_on_two_threads()
-    a, b = (frame[frame["commit"].str.startswith(commit)] for commit in ("e71fe4fc", "3c70e8dd"))
+    a, b = at_commit(frame, "e71fe4fc"), at_commit(frame, "3c70e8dd")
     rows = compare(a, b)
     (slower,) = rows[rows["verdict"] == "slower"].itertuples()
     unsteady = rows[(rows["swing"] > noise.CORRECTABLE) & (rows["caveat"] == "")]
-    page = " ".join((ROOT / "docs/measured.md").read_text("utf-8").split())
+    page = measured_figures()
     assert f"a factor of up to {rows['swing'].max():.2f}" in page
     assert f"Of {len(rows)} rows, `compare` cannot tell for {len(unsteady) - 1}" in page
     assert slower.series == "torch" and f"which took {slower.ratio:.2f} times as long" in page
@@ -195,11 +203,11 @@ def test_the_measured_figures_count_the_alarms_between_the_recorded_commits():
 
 def test_the_measured_figures_count_the_alarms_on_a_host_that_wanders():
     frame = recorded_on_two_threads()
-    a, b = (frame[frame["commit"].str.startswith(commit)] for commit in ("3c70e8dd", "c08d116d"))
+    a, b = at_commit(frame, "3c70e8dd"), at_commit(frame, "c08d116d")
     rows = compare(a, b)
     alarms = rows[rows["verdict"].isin(["faster", "slower"])]
     peers = sum(map(is_peer, alarms.itertuples()))
-    page = " ".join((ROOT / "docs/measured.md").read_text("utf-8").split())
+    page = measured_figures()
     assert f"calls {len(alarms)} of their {len(rows)} rows faster or slower, and {peers} of" in page
     listed = regressions_in(frame)
     assert f"the site lists {len(listed)} regressions" in page and "paper.Relative" not in listed
